@@ -1,0 +1,94 @@
+// Package agent is fleet-agent: it reads one host and publishes what it finds.
+// It keeps no state, listens on no port and takes no orders.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/fleetmon/fleetmon/internal/hostread"
+	"github.com/fleetmon/fleetmon/internal/hostread/nodewatch"
+	"github.com/fleetmon/fleetmon/internal/hostread/source"
+)
+
+const (
+	// maxPatience is the longest that a report waits for a source.
+	maxPatience = 250 * time.Millisecond
+	// followUp is when a change of device nodes is reported again: a little
+	// after the 200 ms that an aggregator needs to confirm it.
+	followUp = 250 * time.Millisecond
+)
+
+// Run reports until ctx ends, then says goodbye and returns nil. It fails only
+// for a bad Config: sources and NATS may come and go as they please.
+func Run(ctx context.Context, config Config) error {
+	config = config.withDefaults()
+	if err := config.check(); err != nil {
+		return err
+	}
+	sampler, err := hostread.NewSampler(config.sources())
+	if err != nil {
+		return err
+	}
+	defer sampler.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if config.Once {
+		return printOnce(ctx, config, sampler)
+	}
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	changed := make(chan struct{}, 1)
+	background.Go(func() {
+		if err := nodewatch.Watch(ctx, config.HostRoot, changed); err != nil {
+			config.Log.Warn("cannot watch /dev; a vanished node will show in the next regular report", "error", err)
+		}
+	})
+	out := newPublisher(config)
+	defer out.close()
+	background.Go(func() { out.keepPinging(ctx) })
+
+	journal := journal{log: config.Log}
+	var again <-chan time.Time
+	nodesChanged := changed
+	for {
+		report := sampler.Sample(ctx, min(config.Interval/2, maxPatience))
+		if ctx.Err() != nil {
+			return nil
+		}
+		journal.note(report)
+		out.publish(report)
+
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(untilNextTick(time.Now(), config.Interval)):
+		case <-nodesChanged:
+			// Further changes wait for the follow-up, which bounds the rate of reports.
+			again, nodesChanged = time.After(followUp), nil
+		case <-again:
+			again, nodesChanged = nil, changed
+		}
+	}
+}
+
+// untilNextTick aligns reports to the wall clock, so that a slice is seen at one
+// instant and the aggregator wakes once for all of it.
+func untilNextTick(now time.Time, interval time.Duration) time.Duration {
+	return interval - time.Duration(now.UnixNano())%interval
+}
+
+func printOnce(ctx context.Context, config Config, sampler *hostread.Sampler) error {
+	report := sampler.Sample(ctx, source.Timeout)
+	report.Agent, report.Sequence = newRun(config), 1
+	text, err := protojson.MarshalOptions{Multiline: true, UseProtoNames: true}.Marshal(report)
+	if err == nil {
+		_, err = fmt.Fprintf(config.Stdout, "%s\n", text)
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/version"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// publisher numbers reports and puts them on the bus.
+type publisher struct {
+	link     *bus.Link
+	log      *slog.Logger
+	run      *fleetv1.AgentRun
+	sequence uint64
+	last     *fleetv1.Report
+	failing  bool
+	pingDue  chan struct{}
+}
+
+func newRun(config Config) *fleetv1.AgentRun {
+	return &fleetv1.AgentRun{Id: rand.Uint64(), Version: version.String(), IntervalMs: uint32(config.Interval.Milliseconds())}
+}
+
+func newPublisher(config Config) *publisher {
+	return &publisher{
+		link:    bus.Open(bus.Options{URLs: config.NATS, Name: "fleet-agent", Log: config.Log}),
+		log:     config.Log,
+		run:     newRun(config),
+		pingDue: make(chan struct{}, 1),
+	}
+}
+
+func (p *publisher) publish(report *fleetv1.Report) {
+	p.sequence++
+	report.Agent, report.Sequence = p.run, p.sequence
+	p.last = report
+	data, err := proto.Marshal(report)
+	if err == nil {
+		err = p.link.Publish(bus.ReportSubject(report.GetMembership().GetName(), report.GetMachine().GetName()), data)
+	}
+	// The link logs its own outages.
+	failing := err != nil && !errors.Is(err, bus.ErrDown)
+	if failing && !p.failing {
+		p.log.Error("cannot publish reports", "error", err)
+	}
+	p.failing = failing
+
+	// A publish proves nothing about the connection, and a ping does. Sent right
+	// after a report, it costs the server no wake-up of its own.
+	if p.sequence%2 == 0 {
+		select {
+		case p.pingDue <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (p *publisher) keepPinging(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.pingDue:
+			_ = p.link.Ping(ctx) // the link acts on a failure itself
+		}
+	}
+}
+
+// close says goodbye, so that an upgrade or a shutdown is not taken for a lost host.
+func (p *publisher) close() {
+	defer p.link.Close()
+	if p.last == nil {
+		return
+	}
+	// The goodbye repeats no observation, as that would count as a second one.
+	p.publish(&fleetv1.Report{
+		Machine:       p.last.GetMachine(),
+		Membership:    p.last.GetMembership(),
+		ChipsExpected: p.last.GetChipsExpected(),
+		SampledUnixMs: time.Now().UnixMilli(),
+		Goodbye:       true,
+	})
+	if err := p.link.Ping(context.Background()); err != nil {
+		p.log.Warn("could not say goodbye; this host will count as lost", "error", err)
+	}
+}

@@ -1,0 +1,40 @@
+package bus
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/fleetmon/fleetmon/internal/loopback"
+)
+
+// CheckURLs says what is wrong with the value of --nats. Its errors leave out
+// user names and passwords.
+func CheckURLs(urls []string, insecure bool) error {
+	for _, text := range urls {
+		text = strings.TrimSpace(text)
+		if !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		parsed, err := url.Parse(text)
+		switch {
+		case err != nil || parsed.Hostname() == "":
+			return errors.New("--nats: want a URL such as nats://127.0.0.1:4222")
+		case parsed.Scheme != "nats" && parsed.Scheme != "tls":
+			return fmt.Errorf("--nats: the scheme is %q; want nats:// or tls://", parsed.Scheme)
+		case !insecure && !loopback.Is(parsed.Hostname()):
+			return fmt.Errorf("--nats: %s is not on loopback, so others on the network could read or forge reports; pass --insecure to accept that", parsed.Host)
+		}
+	}
+	return nil
+}
+
+// hostsOf lists the servers for a log line, without their credentials.
+func hostsOf(urls []string) string {
+	hosts := make([]string, len(urls))
+	for i, text := range urls {
+		hosts[i] = strings.TrimSpace(text[strings.LastIndex(text, "@")+1:])
+	}
+	return strings.Join(hosts, ",")
+}

@@ -1,0 +1,177 @@
+// Package membership works out a host's slice from metadata and flags. It does no I/O.
+package membership
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/hostread/metadata"
+	"github.com/fleetmon/fleetmon/internal/plaintext"
+	"github.com/fleetmon/fleetmon/internal/tpu"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Overrides are the operator's word, which beats metadata.
+type Overrides struct {
+	Slice, AcceleratorType, Topology string
+	ExpectChips                      int
+}
+
+// Check says what is wrong with the overrides themselves.
+func (o Overrides) Check() error {
+	if o.AcceleratorType != "" {
+		if _, err := tpu.ParseAccelerator(o.AcceleratorType); err != nil {
+			return fmt.Errorf("--accelerator-type: %w", err)
+		}
+	}
+	if o.ExpectChips < 0 || o.ExpectChips > bus.MaxChips {
+		return fmt.Errorf("--expect-chips: %d is not between 0 and %d", o.ExpectChips, bus.MaxChips)
+	}
+	_, err := Resolve(metadata.Instance{}, o, 0)
+	return err
+}
+
+// Result is a host's place in the world.
+type Result struct {
+	// Membership is nil if nothing is known.
+	Membership    *fleetv1.Membership
+	ChipsExpected int
+}
+
+// Resolve combines metadata with overrides. chipsSeen is the most chips that the
+// host has shown. If the shape makes no sense, Resolve returns the rest, and why.
+func Resolve(in metadata.Instance, o Overrides, chipsSeen int) (Result, error) {
+	result := Result{ChipsExpected: o.ExpectChips}
+	if in == (metadata.Instance{}) && o == (Overrides{ExpectChips: o.ExpectChips}) {
+		return result, nil
+	}
+	env := parseTPUEnv(in.TPUEnv)
+	typeName := cmp.Or(o.AcceleratorType, env.text("ACCELERATOR_TYPE", "TPU_ACCELERATOR_TYPE"), in.AcceleratorType)
+	clip := func(text string) string { return plaintext.Clip(text, bus.MaxNameBytes) }
+	result.Membership = &fleetv1.Membership{
+		Name: clip(cmp.Or(o.Slice, sliceName(in, env, typeName))),
+		// The VMs of the Cloud TPU API live in a project of Google's, not the user's.
+		Project:         clip(cmp.Or(env["CONSUMER_PROJECT_ID"], in.Project)),
+		Zone:            clip(cmp.Or(env["ZONE"], in.Zone)),
+		AcceleratorType: clip(typeName),
+	}
+	if worker, err := strconv.ParseUint(cmp.Or(in.Worker, env.text("WORKER_ID", "TPU_WORKER_ID")), 10, 16); err == nil {
+		result.Membership.Worker = new(uint32(worker))
+	}
+
+	// A type from a later generation leaves accelerator.Generation nil.
+	accelerator, _ := tpu.ParseAccelerator(typeName)
+	geometry, err := resolveGeometry(env, o, accelerator, cmp.Or(o.ExpectChips, chipsSeen))
+	if err != nil || !geometry.Known() {
+		return result, err
+	}
+	// Chips that this agent cannot recognise on the bus must not count as missing.
+	if result.ChipsExpected == 0 && (accelerator.Generation != nil || chipsSeen > 0) {
+		result.ChipsExpected = geometry.Block.Volume()
+	}
+	// Without a name the host stands alone, and must not wait for the others.
+	if result.Membership.Name != "" || geometry.Hosts() == 1 {
+		result.Membership.Geometry = geometry.Proto()
+	}
+	return result, nil
+}
+
+func sliceName(in metadata.Instance, env tpuEnv, typeName string) string {
+	if in.SliceName != "" {
+		return in.SliceName
+	}
+	// Compute Engine puts a number in NODE_ID, and the Cloud TPU API the name.
+	if strings.Trim(env["NODE_ID"], "0123456789") != "" {
+		return env["NODE_ID"]
+	}
+	endpoints := strings.Fields(strings.ReplaceAll(in.Endpoints, ",", " "))
+	if len(endpoints) < 2 {
+		return ""
+	}
+	slices.Sort(endpoints)
+	sum := sha256.Sum256([]byte(strings.Join(endpoints, ",")))
+	return fmt.Sprintf("%s-%x", cmp.Or(typeName, "slice"), sum[:4])
+}
+
+func resolveGeometry(env tpuEnv, o Overrides, accelerator tpu.Accelerator, chipsOnHost int) (grid.Geometry, error) {
+	block, err := env.shape("CHIPS_PER_HOST_BOUNDS", "TPU_CHIPS_PER_HOST_BOUNDS")
+	if err != nil {
+		return grid.Geometry{}, err
+	}
+	shape, err := statedShape(env, block)
+	if o.Topology != "" {
+		given, givenErr := grid.ParseShape(o.Topology)
+		if givenErr != nil {
+			return grid.Geometry{}, fmt.Errorf("--topology: %w", givenErr)
+		}
+		if given != shape {
+			env = nil // its wrap and twist describe another shape
+		}
+		shape, err = given, nil
+	}
+	if err != nil {
+		return grid.Geometry{}, err
+	}
+	if shape == (grid.Vector{}) && accelerator.Generation != nil {
+		shape, _ = accelerator.DefaultShape()
+	}
+	if shape == (grid.Vector{}) {
+		return grid.Geometry{}, nil
+	}
+	if o.AcceleratorType != "" && accelerator.Chips != shape.Volume() {
+		return grid.Geometry{}, fmt.Errorf("--accelerator-type: %s has %d chips, but the shape %s has %d",
+			o.AcceleratorType, accelerator.Chips, shape.Shape(), shape.Volume())
+	}
+
+	g := grid.Geometry{Shape: shape, Block: cmp.Or(block, tpu.DefaultBlock(shape, chipsOnHost))}
+	if g.Wrap, g.WrapKnown, err = env.switches("WRAP", "TPU_TOPOLOGY_WRAP"); err != nil {
+		return grid.Geometry{}, err
+	}
+	if !g.WrapKnown && accelerator.Generation != nil {
+		g.Wrap, g.WrapKnown = accelerator.DefaultWrap(shape)
+	}
+	twist, _, err := env.switches("ALT", "TPU_TOPOLOGY_ALT")
+	if err != nil {
+		return grid.Geometry{}, err
+	}
+	g.Twisted = twist[0]
+	if err := g.Check(); err != nil {
+		return grid.Geometry{}, err
+	}
+	if g.Block.Volume() > bus.MaxChips {
+		return grid.Geometry{}, fmt.Errorf("a host block of %s has more than %d chips", g.Block.Shape(), bus.MaxChips)
+	}
+	return g, nil
+}
+
+// statedShape is the shape that tpu-env gives, outright or as hosts times chips.
+func statedShape(env tpuEnv, block grid.Vector) (grid.Vector, error) {
+	stated, err := env.shape("TOPOLOGY", "TPU_TOPOLOGY")
+	if err != nil {
+		return grid.Vector{}, err
+	}
+	hostKeys := []string{"HOST_BOUNDS", "TPU_HOST_BOUNDS"}
+	if key, _ := env.first(hostKeys...); key == "" || block == (grid.Vector{}) {
+		// Processes tile the slice too, though they need not be hosts.
+		hostKeys = []string{"TPU_PROCESS_BOUNDS"}
+		if block, err = env.shape("TPU_CHIPS_PER_PROCESS_BOUNDS"); err != nil {
+			return grid.Vector{}, err
+		}
+	}
+	hosts, err := env.shape(hostKeys...)
+	if err != nil {
+		return grid.Vector{}, err
+	}
+	// The bounds come first: they give the order of the axes that libtpu numbers by.
+	bounds := hosts.Mul(block)
+	if bounds.Volume() != stated.Volume() && bounds.Volume() != 0 && stated.Volume() != 0 {
+		return grid.Vector{}, fmt.Errorf("tpu-env: the topology is %s, but the bounds make %s; set --topology", stated.Shape(), bounds.Shape())
+	}
+	return cmp.Or(bounds, stated), nil
+}

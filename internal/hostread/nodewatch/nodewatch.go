@@ -1,0 +1,56 @@
+// Package nodewatch tells when an accelerator's device node appears or vanishes.
+package nodewatch
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// Watch signals changed, without ever blocking on it, until ctx ends. It watches
+// only folders, so no node is opened.
+func Watch(ctx context.Context, root string, changed chan<- struct{}) error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	defer watcher.Close()
+	dev := filepath.Join(root, "dev")
+	vfio := filepath.Join(dev, "vfio")
+	if err := watcher.Add(dev); err != nil {
+		return err
+	}
+	watchVFIO := func() error {
+		// The folder exists only while its driver is loaded.
+		if err := watcher.Add(vfio); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+
+	for err = watchVFIO(); err == nil; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-watcher.Errors:
+			// Events were dropped, so anything may have changed.
+		case event := <-watcher.Events:
+			if event.Name == vfio && event.Has(fsnotify.Create) {
+				err = watchVFIO()
+			}
+			isNode := strings.HasPrefix(event.Name, vfio) || strings.HasPrefix(event.Name, filepath.Join(dev, "accel"))
+			if !isNode || !event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename) {
+				continue
+			}
+		}
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	return err
+}

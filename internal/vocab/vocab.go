@@ -1,0 +1,32 @@
+// Package vocab spells the schema's enums and counts the way users read them.
+package vocab
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// Unknown is the word for an enum's zero value, and for a value that a newer
+// release added.
+const Unknown = "unknown"
+
+// Word turns HOST_STATE_LOST into "lost" and SOURCE_STATE_TIMED_OUT into "timed out".
+func Word(value protoreflect.Enum) string {
+	values := value.Descriptor().Values()
+	described := values.ByNumber(value.Number())
+	if described == nil || value.Number() == 0 {
+		return Unknown
+	}
+	prefix := strings.TrimSuffix(string(values.ByNumber(0).Name()), "UNSPECIFIED")
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(string(described.Name()), prefix)), "_", " ")
+}
+
+// Count writes "1 chip" or "4 chips".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
