@@ -1,0 +1,156 @@
+// Package api serves the view over gRPC.
+package api
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
+	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
+	"github.com/fleetmon/fleetmon/aggregator/internal/view"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+const (
+	// batchBytes keeps each message far below the 4 MiB that clients accept by default.
+	batchBytes    = 256 << 10
+	frameInterval = time.Second
+)
+
+// Serve answers on listener until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, m *monitor.Monitor) error {
+	server := grpc.NewServer(grpc.WaitForHandlers(true))
+	fleetv1.RegisterFleetServiceServer(server, &service{monitor: m})
+	checks := health.NewServer()
+	checks.SetServingStatus(fleetv1.FleetService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
+	healthpb.RegisterHealthServer(server, checks)
+	reflection.Register(server)
+
+	// Not GracefulStop, which would wait for every watcher. Nothing here writes.
+	defer context.AfterFunc(ctx, server.Stop)()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+type service struct {
+	fleetv1.UnimplementedFleetServiceServer
+	monitor *monitor.Monitor
+}
+
+func (s *service) ListSlices(r *fleetv1.ListSlicesRequest, stream fleetv1.FleetService_ListSlicesServer) error {
+	return list(s.monitor, r.GetSlice(), view.View.Slices, func(batch []*fleetv1.Slice) error {
+		return stream.Send(&fleetv1.ListSlicesResponse{Slices: batch})
+	})
+}
+
+func (s *service) ListHosts(r *fleetv1.ListHostsRequest, stream fleetv1.FleetService_ListHostsServer) error {
+	return list(s.monitor, r.GetSlice(), view.View.Hosts, func(batch []*fleetv1.Host) error {
+		return stream.Send(&fleetv1.ListHostsResponse{Hosts: batch})
+	})
+}
+
+func (s *service) ListChips(r *fleetv1.ListChipsRequest, stream fleetv1.FleetService_ListChipsServer) error {
+	return list(s.monitor, r.GetSlice(), view.View.Chips, func(batch []*fleetv1.Chip) error {
+		return stream.Send(&fleetv1.ListChipsResponse{Chips: batch})
+	})
+}
+
+func (s *service) ListIncidents(r *fleetv1.ListIncidentsRequest, stream fleetv1.FleetService_ListIncidentsServer) error {
+	return list(s.monitor, r.GetSlice(), view.View.Incidents, func(batch []*fleetv1.Incident) error {
+		return stream.Send(&fleetv1.ListIncidentsResponse{Incidents: batch})
+	})
+}
+
+func (s *service) Watch(r *fleetv1.WatchRequest, stream fleetv1.FleetService_WatchServer) error {
+	ticker := time.NewTicker(frameInterval)
+	defer ticker.Stop()
+	for {
+		news := s.monitor.News()
+		var frame *fleetv1.WatchResponse
+		var err error
+		s.monitor.Read(func(v view.View) { frame, err = v.Frame(r.GetSlice()) })
+		if err != nil {
+			return statusOf(err)
+		}
+		if err := sendFrame(frame, stream.Send); err != nil {
+			return err
+		}
+		select {
+		case <-ticker.C:
+		case <-news:
+		case <-stream.Context().Done():
+			return status.FromContextError(stream.Context().Err()).Err()
+		}
+	}
+}
+
+func sendFrame(frame *fleetv1.WatchResponse, send func(*fleetv1.WatchResponse) error) error {
+	type part = fleetv1.WatchResponse
+	parts := slices.Concat(
+		wrap(frame.Slices, func(b []*fleetv1.Slice) *part { return &part{Slices: b} }),
+		wrap(frame.Incidents, func(b []*fleetv1.Incident) *part { return &part{Incidents: b} }),
+		wrap(frame.Hosts, func(b []*fleetv1.Host) *part { return &part{Hosts: b} }),
+		wrap(frame.Chips, func(b []*fleetv1.Chip) *part { return &part{Chips: b} }),
+		[]*part{{Overview: frame.Overview, Focus: frame.Focus, EndOfFrame: true}},
+	)
+	for _, p := range parts {
+		if err := send(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// list builds the rows under the monitor's lock and sends them outside it, so a
+// slow client holds up no report.
+func list[T proto.Message](m *monitor.Monitor, name string, build func(view.View, []*inventory.Slice) []T, send func([]T) error) error {
+	var rows []T
+	var err error
+	m.Read(func(v view.View) {
+		var selected []*inventory.Slice
+		if selected, err = v.Select(name); err == nil {
+			rows = build(v, selected)
+		}
+	})
+	if err != nil {
+		return statusOf(err)
+	}
+	for _, batch := range wrap(rows, func(b []T) []T { return b }) {
+		if err := send(batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wrap cuts rows into batches by size, and makes a message of each.
+func wrap[T proto.Message, M any](rows []T, message func([]T) M) (messages []M) {
+	start, size := 0, 0
+	for i, row := range rows {
+		if size += proto.Size(row); size >= batchBytes || i == len(rows)-1 {
+			messages = append(messages, message(rows[start:i+1]))
+			start, size = i+1, 0
+		}
+	}
+	return messages
+}
+
+func statusOf(err error) error {
+	if name, ok := errors.AsType[*view.NameError](err); ok && name.Ambiguous {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	return status.Error(codes.NotFound, err.Error())
+}

@@ -1,0 +1,52 @@
+// Package health judges hosts, chips and slices. Each verdict is a pure function
+// of the inventory and a Clock.
+package health
+
+import "time"
+
+// Delays are the times that a silent host is given.
+type Delays struct {
+	Stale time.Duration
+	Lost  time.Duration
+}
+
+// Clock is the instant of a verdict, on the aggregator's monotonic clock.
+type Clock struct {
+	Delays
+	Now time.Time
+	// HeardUntil is how far silence can be trusted: whatever a live host sent
+	// before then has arrived. It stands still while the aggregator is deaf, so
+	// nothing new becomes lost, and nothing lost comes back.
+	HeardUntil time.Time
+}
+
+// maxGap is the longest time between round trips that still counts as listening.
+const maxGap = 2 * time.Second
+
+// Hearing follows whether the aggregator would hear a host that spoke.
+type Hearing struct {
+	// Settle is how long it must listen, after a start, a pause or a break in its
+	// connection, before silence means anything. Agents need that to come back.
+	Settle time.Duration
+
+	breaks             uint64
+	since, last, until time.Time
+}
+
+// Confirm notes a round trip to NATS that began at the given time, and the
+// connection's count of breaks after it.
+func (h *Hearing) Confirm(began time.Time, breaks uint64) {
+	if breaks != h.breaks || !h.Hears(began) {
+		h.breaks, h.since = breaks, began
+	}
+	h.last = began
+	if began.Sub(h.since) >= h.Settle {
+		h.until = began
+	}
+}
+
+// Hears reports whether the last round trip is recent.
+func (h *Hearing) Hears(now time.Time) bool { return !h.last.IsZero() && now.Sub(h.last) <= maxGap }
+
+// Until is the value for Clock.HeardUntil.
+func (h *Hearing) Until() time.Time { return h.until }

@@ -1,0 +1,144 @@
+// Package ingest is the aggregator's border. What passes is well formed, within
+// limits, and holds only printable text, so later stages need not check again.
+package ingest
+
+import (
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/plaintext"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Reason is the kind of a refusal, and a label value in /metrics.
+type Reason string
+
+// The reasons for refusing a report.
+const (
+	TooLarge     Reason = "too_large"
+	Undecodable  Reason = "undecodable"
+	Invalid      Reason = "invalid"
+	WrongSubject Reason = "wrong_subject"
+)
+
+// Reasons lists them all.
+var Reasons = []Reason{TooLarge, Undecodable, Invalid, WrongSubject}
+
+// Refusal says why a report was dropped.
+type Refusal struct {
+	Reason Reason
+	Cause  error
+}
+
+// Fields from newer agents are of no use here, and would be kept with the report.
+var decoding = proto.UnmarshalOptions{DiscardUnknown: true}
+
+// Decode returns the report in a message, or why it is refused.
+func Decode(subject string, data []byte) (*fleetv1.Report, *Refusal) {
+	if len(data) > bus.MaxReportBytes {
+		return nil, &Refusal{TooLarge, fmt.Errorf("%d bytes; the limit is %d", len(data), bus.MaxReportBytes)}
+	}
+	report := &fleetv1.Report{}
+	if err := decoding.Unmarshal(data, report); err != nil {
+		return nil, &Refusal{Undecodable, err}
+	}
+	if err := check(report); err != nil {
+		return nil, &Refusal{Invalid, err}
+	}
+	// NATS permissions bind a sender to subjects, so the payload must not name another host.
+	if want := bus.ReportSubject(report.GetMembership().GetName(), report.GetMachine().GetName()); subject != want {
+		return nil, &Refusal{WrongSubject, fmt.Errorf("the payload belongs on %s", plaintext.Clip(want, bus.MaxDetailBytes))}
+	}
+	cleanText(report)
+	return report, nil
+}
+
+func check(report *fleetv1.Report) error {
+	switch {
+	case report.GetMachine().GetName() == "":
+		return errors.New("no host name")
+	case len(report.GetChips()) > bus.MaxChips || report.GetChipsExpected() > bus.MaxChips:
+		return fmt.Errorf("more than %d chips", bus.MaxChips)
+	case len(report.GetDevices()) > bus.MaxDevices:
+		return fmt.Errorf("more than %d runtime devices", bus.MaxDevices)
+	case len(report.GetHolders()) > bus.MaxHolders:
+		return fmt.Errorf("more than %d holders", bus.MaxHolders)
+	case len(report.GetSources()) > bus.MaxSources:
+		return fmt.Errorf("more than %d sources", bus.MaxSources)
+	case int64(report.GetAgent().GetIntervalMs()) > bus.MaxInterval.Milliseconds():
+		return fmt.Errorf("an interval above %s", bus.MaxInterval)
+	}
+	if geometry := report.GetMembership().GetGeometry(); geometry != nil {
+		if err := grid.GeometryOf(geometry).Check(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(checkChips(report.GetChips()), checkDevices(report.GetDevices()))
+}
+
+func checkChips(chips []*fleetv1.BusChip) error {
+	for i, chip := range chips {
+		if chip.GetPciAddress() == "" || len(chip.GetFunctions()) == 0 || len(chip.GetFunctions()) > bus.MaxFunctions {
+			return fmt.Errorf("chip %d lacks a PCI address, or has not 1 to %d functions", i, bus.MaxFunctions)
+		}
+		// Addresses are keys, so cleaning must not make two of them one.
+		if plaintext.Clip(chip.GetPciAddress(), bus.MaxNameBytes) != chip.GetPciAddress() {
+			return fmt.Errorf("the PCI address of chip %d is not short, printable text", i)
+		}
+		for j, earlier := range chips[:i] {
+			if earlier.GetPciAddress() == chip.GetPciAddress() {
+				return fmt.Errorf("chips %d and %d have one PCI address", j, i)
+			}
+		}
+	}
+	return nil
+}
+
+func checkDevices(devices []*fleetv1.RuntimeDevice) error {
+	for i, device := range devices {
+		duty := device.GetDutyPercent()
+		switch inRange := duty >= 0 && duty <= 100; { // false for NaN too
+		case i > 0 && device.GetId() <= devices[i-1].GetId():
+			return errors.New("runtime device ids are not ascending")
+		case !inRange:
+			return fmt.Errorf("device %d has a duty cycle of %v%%", device.GetId(), duty)
+		case max(device.GetMemoryUsedBytes(), device.GetMemoryTotalBytes()) > bus.MaxMemoryBytes:
+			return fmt.Errorf("device %d has an impossible amount of memory", device.GetId())
+		}
+	}
+	return nil
+}
+
+func cleanText(report *fleetv1.Report) {
+	clean := func(fields ...*string) {
+		for _, field := range fields {
+			*field = plaintext.Clip(*field, bus.MaxNameBytes)
+		}
+	}
+	clean(&report.Machine.Name, &report.Machine.InstanceId, &report.Machine.BootId)
+	if m := report.Membership; m != nil {
+		clean(&m.Name, &m.Project, &m.Zone, &m.AcceleratorType)
+	}
+	if report.Agent != nil {
+		clean(&report.Agent.Version)
+	}
+	for _, status := range report.Sources {
+		status.Detail = plaintext.Clip(status.Detail, bus.MaxDetailBytes)
+	}
+	for _, chip := range report.Chips {
+		clean(&chip.Kind)
+		for _, function := range chip.Functions {
+			clean(&function.Driver, &function.Node)
+		}
+	}
+	for _, holder := range report.Holders {
+		clean(&holder.Program)
+		for i := range holder.Nodes {
+			clean(&holder.Nodes[i])
+		}
+	}
+}

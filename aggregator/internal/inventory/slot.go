@@ -1,0 +1,145 @@
+package inventory
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/pairing"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Slot is the place of one chip on a host, whether or not the chip is in it.
+type Slot struct {
+	// Address is empty for a chip that is expected and was never seen.
+	Address string
+	Kind    string
+	// Chip is what the last read of the bus showed, or nil if the chip was not there.
+	Chip *fleetv1.BusChip
+
+	// Missing spans the reads in which the chip, or a function of it, was off the bus.
+	Missing Span
+	// NodeMissing spans the reads in which a node that should be there was not.
+	NodeMissing Span
+	// WasWhole and HadNodes say what was seen since the host booted.
+	WasWhole, HadNodes bool
+
+	// Holder has the chip open. For a chip without nodes, it is the last that had.
+	Holder *fleetv1.Holder
+	// Runtime has no devices if the latest report had none for this chip.
+	Runtime pairing.Chip
+	// Retired says that the host no longer counts on this chip.
+	Retired bool
+
+	lastNumber int
+}
+
+// Span is an unbroken run of reports that agree on something. Its zero value is none.
+type Span struct {
+	First, Last time.Time
+	Onset       Mark
+}
+
+// Active reports whether the latest report is part of the span.
+func (s Span) Active() bool { return !s.First.IsZero() }
+
+// Lasted reports whether two reports at least d apart agree.
+func (s Span) Lasted(d time.Duration) bool { return s.Active() && s.Last.Sub(s.First) >= d }
+
+func (s *Span) observe(holds bool, now time.Time, mark Mark) {
+	switch {
+	case !holds:
+		*s = Span{}
+	case !s.Active():
+		*s = Span{now, now, mark}
+	default:
+		s.Last = now
+	}
+}
+
+// AllFunctions reports whether the chip is on the bus and each of its functions matches.
+func (s *Slot) AllFunctions(match func(*fleetv1.BusFunction) bool) bool {
+	return s.Chip != nil && !slices.ContainsFunc(s.Chip.GetFunctions(), func(f *fleetv1.BusFunction) bool { return !match(f) })
+}
+
+// HasNodes reports whether the chip is on the bus with all its device nodes.
+func (s *Slot) HasNodes() bool { return s.AllFunctions((*fleetv1.BusFunction).GetNodePresent) }
+
+func (s *Slot) observe(chip *fleetv1.BusChip, now time.Time, mark Mark) {
+	s.Chip = chip
+	whole := chip != nil && len(chip.GetFunctions()) >= int(chip.GetFunctionsExpected())
+	hasNodes := whole && s.HasNodes()
+	nodesDue := s.HadNodes || whole && s.AllFunctions(func(f *fleetv1.BusFunction) bool { return f.GetDriver() != "" && f.GetNode() != "" })
+	s.Missing.observe(!whole, now, mark)
+	s.NodeMissing.observe(nodesDue && !hasNodes, now, mark)
+	s.WasWhole, s.HadNodes = s.WasWhole || whole, s.HadNodes || hasNodes
+}
+
+// reboot forgets what held only for the last boot, as chips take a while to come up.
+func (s *Slot) reboot() {
+	*s = Slot{Address: s.Address, Kind: s.Kind, lastNumber: pairing.None}
+}
+
+func (h *Host) observeBus(chips []*fleetv1.BusChip, now time.Time) {
+	rank := func(slot *Slot) int {
+		return slices.IndexFunc(chips, func(c *fleetv1.BusChip) bool { return c.GetPciAddress() == slot.Address })
+	}
+	for _, chip := range chips {
+		if slices.ContainsFunc(h.Slots, func(s *Slot) bool { return s.Address == chip.GetPciAddress() }) {
+			continue
+		}
+		// A new address fills an empty slot first: the chip may only have moved.
+		i := slices.IndexFunc(h.Slots, func(s *Slot) bool { return s.Address == "" })
+		if i < 0 {
+			i = slices.IndexFunc(h.Slots, func(s *Slot) bool { return rank(s) < 0 })
+		}
+		if i < 0 {
+			i, h.Slots = len(h.Slots), append(h.Slots, &Slot{})
+		}
+		*h.Slots[i] = Slot{Address: chip.GetPciAddress(), Kind: chip.GetKind(), lastNumber: pairing.None}
+	}
+	for len(h.Slots) < h.chipsExpected {
+		h.Slots = append(h.Slots, &Slot{lastNumber: pairing.None})
+	}
+
+	complete := true
+	for _, slot := range h.Slots {
+		var chip *fleetv1.BusChip
+		if i := rank(slot); i >= 0 {
+			chip = chips[i]
+		} else if slot.Kind == "" && len(chips) > 0 {
+			slot.Kind = chips[0].GetKind()
+		}
+		slot.observe(chip, now, h.Mark())
+		complete = complete && slot.HasNodes()
+	}
+	// The agent orders chips by node, so its order is final only when all have one.
+	if complete {
+		slices.SortFunc(h.Slots, func(a, b *Slot) int { return rank(a) - rank(b) })
+	}
+}
+
+// dropEmptySlots follows a lowered count of expected chips, which is how an
+// operator says that a chip is gone for good.
+func (h *Host) dropEmptySlots(keep int) {
+	for i := len(h.Slots) - 1; i >= 0 && keep > 0 && len(h.Slots) > keep; i-- {
+		if slot := h.Slots[i]; slot.Chip == nil || slot.Missing.Active() {
+			slot.Retired = true
+			h.Slots = slices.Delete(h.Slots, i, i+1)
+		}
+	}
+}
+
+func (h *Host) observeHolders(holders []*fleetv1.Holder) {
+	for _, slot := range h.Slots {
+		if slot.Missing.Active() || !slot.HasNodes() {
+			continue // the job may die with the chip, and the incident should still name it
+		}
+		slot.Holder = nil
+		for _, holder := range holders {
+			if !slot.AllFunctions(func(f *fleetv1.BusFunction) bool { return !slices.Contains(holder.GetNodes(), f.GetNode()) }) {
+				slot.Holder = holder
+				break
+			}
+		}
+	}
+}

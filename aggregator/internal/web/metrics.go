@@ -1,0 +1,33 @@
+package web
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/ingest"
+	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
+	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
+)
+
+// registry holds the aggregator's metrics about itself.
+func registry(m *monitor.Monitor, notifications *notify.Counts) *prometheus.Registry {
+	r := prometheus.NewRegistry()
+	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	counter := func(name, help string, labels prometheus.Labels, value func() uint64) {
+		options := prometheus.CounterOpts{Namespace: "fleet", Name: name, Help: help, ConstLabels: labels}
+		r.MustRegister(prometheus.NewCounterFunc(options, func() float64 { return float64(value()) }))
+	}
+
+	counter("reports_accepted_total", "Well-formed reports received.", nil, func() uint64 { return m.Counts().Accepted })
+	for _, reason := range ingest.Reasons {
+		counter("reports_refused_total", "Malformed reports dropped.", prometheus.Labels{"reason": string(reason)},
+			func() uint64 { return m.Counts().Refused[reason] })
+	}
+	counter("notifications_sent_total", "Notifications that a receiver accepted.", nil, notifications.Sent.Load)
+	counter("notification_failures_total", "Deliveries that failed and will be tried again.", nil, notifications.Failed.Load)
+	counter("notifications_dropped_total", "Notifications given up on.", nil, notifications.Dropped.Load)
+	r.MustRegister(prometheus.NewGaugeFunc(
+		prometheus.GaugeOpts{Namespace: "fleet", Name: "notifications_queued", Help: "Notifications not yet delivered."},
+		func() float64 { return float64(notifications.Queued.Load()) }))
+	return r
+}

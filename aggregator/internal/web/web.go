@@ -1,0 +1,44 @@
+// Package web serves the aggregator's HTTP routes.
+package web
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
+	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
+)
+
+// Serve answers on listener until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, m *monitor.Monitor, notifications *notify.Counts) error {
+	say := func(w http.ResponseWriter, code int, text string) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		w.WriteHeader(code)
+		fmt.Fprintln(w, text)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		say(w, http.StatusOK, "fleet-aggregator serves /healthz, /readyz and /metrics here. To see the fleet, run fleetctl top.")
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { say(w, http.StatusOK, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if m.Hears() {
+			say(w, http.StatusOK, "ready")
+		} else {
+			say(w, http.StatusServiceUnavailable, "cannot hear NATS")
+		}
+	})
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry(m, notifications), promhttp.HandlerOpts{}))
+
+	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
