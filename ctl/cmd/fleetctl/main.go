@@ -1,0 +1,16 @@
+// Command fleetctl shows a fleet's slices, hosts, chips and incidents.
+package main
+
+import (
+	"os"
+
+	"github.com/fleetmon/fleetmon/ctl"
+	"github.com/fleetmon/fleetmon/internal/daemon"
+)
+
+func main() {
+	ctx, stop := daemon.SignalContext()
+	code := ctl.Run(ctx, os.Args[1:], ctl.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	stop()
+	os.Exit(code)
+}

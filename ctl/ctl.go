@@ -1,0 +1,23 @@
+// Package ctl is fleetctl: it shows what an aggregator knows.
+package ctl
+
+import (
+	"context"
+	"io"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/command"
+)
+
+// Streams are a command's standard streams. Out and Err must be set. top takes
+// the screen only if In and Out are both terminals.
+type Streams struct {
+	In  io.Reader
+	Out io.Writer
+	Err io.Writer
+}
+
+// Run runs fleetctl with these arguments, without the program's name, and returns
+// its exit code: 0 for success, 2 for a wrong command line, and 1 for any other failure.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	return command.Run(ctx, args, streams.In, streams.Out, streams.Err)
+}

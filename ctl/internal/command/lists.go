@@ -1,0 +1,59 @@
+package command
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/client"
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+)
+
+const noHosts = "No host has reported yet."
+
+func (a *app) slices() *cobra.Command {
+	return list(a, listing.Slices, client.Client.Slices, noHosts, &cobra.Command{
+		Use:   "slices [SLICE]",
+		Short: "List slices, with their shape, state and load",
+		Long:  "List slices. HOSTS counts those that are up and CHIPS those that are ok, out of all that the shape calls for.",
+	})
+}
+
+func (a *app) hosts() *cobra.Command {
+	return list(a, listing.Hosts, client.Client.Hosts, noHosts, &cobra.Command{
+		Use:     "hosts [SLICE]",
+		Short:   "List hosts, with their state and place in the grid",
+		Long:    "List hosts, also those that a slice's shape calls for and that were never heard.\nBLOCK is the lowest corner of the host's chips; a ~ marks a guess.",
+		Example: `  fleetctl hosts -o json | jq -r '.[] | select(.state == "lost") | .name'`,
+	})
+}
+
+func (a *app) chips() *cobra.Command {
+	return list(a, listing.Chips, client.Client.Chips, "No host has reported a chip.", &cobra.Command{
+		Use:     "chips [SLICE]",
+		Short:   "List chips, with their health, coordinates and readings",
+		Long:    "List chips. A - is a reading that is missing or stale; a ~ marks a guessed position.",
+		Example: `  fleetctl chips train -o json | jq '.[] | select(.health != "ok")'`,
+	})
+}
+
+func (a *app) alerts() *cobra.Command {
+	return list(a, listing.Incidents, client.Client.Incidents, "No open incidents.", &cobra.Command{
+		Use:   "alerts [SLICE]",
+		Short: "List open incidents",
+		Long:  "List open incidents, the most severe first. -o wide adds the evidence, and -o json the next step too.",
+	})
+}
+
+// list makes cmd fetch rows and print them.
+func list[T any](a *app, l listing.Listing[T], fetch func(client.Client, context.Context, string) ([]T, error), ifEmpty string, cmd *cobra.Command) *cobra.Command {
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		rows, err := fetch(a.client, cmd.Context(), sliceArg(args))
+		if err != nil {
+			return err
+		}
+		return printList(a.output, l, rows, ifEmpty)
+	}
+	return cmd
+}

@@ -1,0 +1,94 @@
+package command
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/ctl/internal/look"
+	"github.com/fleetmon/fleetmon/ctl/internal/podmap"
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// fewHosts is the most that the table under a map lists when they are well.
+const fewHosts = 16
+
+func (a *app) podMap() *cobra.Command {
+	return &cobra.Command{
+		Use:   "map [SLICE]",
+		Short: "Draw a slice's chips by their coordinates",
+		Long: `Draw a slice, or else the worst one: z-planes side by side, x to the right and y
+down, with gaps between hosts and lines between cubes. Under it come the hosts; of
+a large slice only those in trouble, unless -o wide is given.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			frame, err := a.client.Frame(cmd.Context(), sliceArg(args))
+			if err != nil {
+				return err
+			}
+			m := podmap.New(frame)
+			if m == nil {
+				return errors.New("there is no slice to draw; no host has reported yet")
+			}
+			positions := make([]int, len(m.Cells))
+			for i := range positions {
+				positions[i] = i
+			}
+			switch a.format {
+			case formatJSON:
+				return a.printMapJSON(m, positions)
+			case formatCSV:
+				return listing.Cells(m).WriteCSV(a.out, positions)
+			default:
+				return a.print(slices.Concat([]string{m.Title(), ""}, m.Draw(a.width(), math.MaxInt), []string{""}, a.hostsUnderMap(frame.GetHosts())))
+			}
+		},
+	}
+}
+
+func (a *app) hostsUnderMap(hosts []*fleetv1.Host) []string {
+	wide := a.format == formatWide
+	table := listing.Hosts.Without("SLICE", "DUTY", "MEMORY", "INSTANCE", "AGENT")
+	hosts, troubled := podmap.TroubledFirst(hosts)
+	if wide || len(hosts) <= fewHosts || troubled == len(hosts) {
+		return table.Table(hosts, true)
+	}
+	var lines []string
+	if troubled > 0 {
+		lines = table.Table(hosts[:troubled], true)
+	}
+	return append(lines, look.Faint(fmt.Sprintf("%s without trouble; -o wide lists all", vocab.Count(len(hosts)-troubled, "host"))))
+}
+
+func (a *app) printMapJSON(m *podmap.Map, positions []int) error {
+	cells, err := listing.Cells(m).JSON(positions)
+	if err != nil {
+		return err
+	}
+	object := struct {
+		Slice   string          `json:"slice"`
+		Shape   *grid.Vector    `json:"shape"`
+		Block   *grid.Vector    `json:"block"`
+		Wrap    *[3]bool        `json:"wrap"`
+		Twisted bool            `json:"twisted"`
+		Holes   []grid.Vector   `json:"holes"`
+		Cells   json.RawMessage `json:"cells"`
+	}{Slice: m.Slice.GetName(), Twisted: m.Geometry.Twisted, Holes: []grid.Vector{}, Cells: cells}
+	if m.Geometry.Known() {
+		object.Shape, object.Block = &m.Geometry.Shape, &m.Geometry.Block
+	}
+	if m.Geometry.WrapKnown {
+		object.Wrap = &m.Geometry.Wrap
+	}
+	for _, hole := range m.Slice.GetHoles() {
+		object.Holes = append(object.Holes, grid.VectorOf(hole))
+	}
+	return a.printJSON(object)
+}

@@ -1,0 +1,76 @@
+package command
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/colorprofile"
+	"golang.org/x/term"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+)
+
+const (
+	formatTable = "table"
+	formatWide  = "wide"
+	formatJSON  = "json"
+	formatCSV   = "csv"
+)
+
+var formats = []string{formatTable, formatWide, formatJSON, formatCSV}
+
+// output is where data and messages go, and in which form.
+type output struct {
+	in            io.Reader
+	out, messages io.Writer
+	format        string
+}
+
+// print keeps colour only for a terminal that wants it.
+func (o output) print(lines []string) error {
+	_, err := io.WriteString(colorprofile.NewWriter(o.out, os.Environ()), strings.Join(lines, "\n")+"\n")
+	return err
+}
+
+// width is the terminal's, or a good one for a log.
+func (o output) width() int {
+	if file, ok := o.out.(*os.File); ok {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			return width
+		}
+	}
+	return 100
+}
+
+func (o output) interactive() bool {
+	isTerminal := func(stream any) bool {
+		file, ok := stream.(*os.File)
+		return ok && term.IsTerminal(int(file.Fd()))
+	}
+	return isTerminal(o.in) && isTerminal(o.out) && os.Getenv("TERM") != "dumb"
+}
+
+func printList[T any](o output, l listing.Listing[T], rows []T, ifEmpty string) error {
+	switch o.format {
+	case formatJSON:
+		data, err := l.JSON(rows)
+		if err == nil {
+			_, err = fmt.Fprintf(o.out, "%s\n", data)
+		}
+		return err
+	case formatCSV:
+		return l.WriteCSV(o.out, rows)
+	}
+	if len(rows) == 0 {
+		fmt.Fprintln(o.messages, ifEmpty)
+		return nil
+	}
+	return o.print(l.Table(rows, o.format == formatWide))
+}
+
+func (o output) printJSON(object any) error {
+	return json.NewEncoder(o.out).Encode(object)
+}

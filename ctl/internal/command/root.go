@@ -1,0 +1,97 @@
+// Package command is fleetctl's command line.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/client"
+	"github.com/fleetmon/fleetmon/internal/settings"
+	"github.com/fleetmon/fleetmon/internal/version"
+)
+
+const defaultPort = "7420"
+
+// app is what all commands share.
+type app struct {
+	client client.Client
+	output
+	// running tells a failed command from a wrong command line.
+	running bool
+}
+
+// Run runs one command line, and returns its exit code.
+func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
+	a := &app{output: output{in: in, out: out, messages: errOut}}
+	root := &cobra.Command{
+		Use:           "fleetctl",
+		Long:          "fleetctl shows the slices, hosts, chips and incidents that a fleet-aggregator knows.\n\n" + settings.Help("server", "10.0.0.5"),
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("fleetctl {{.Version}}\n")
+	flags := root.PersistentFlags()
+	flags.StringSliceVar(&a.client.Addrs, "server", []string{"127.0.0.1:" + defaultPort}, "ask the first of these aggregators that answers (`ADDR[,ADDR]`)")
+	flags.StringVarP(&a.format, "output", "o", "table", "the `format`: "+strings.Join(formats, ", "))
+	settings.AddConfigFlag(flags)
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		if err := settings.Load(flags); err != nil {
+			return err
+		}
+		err := a.check()
+		a.running = err == nil
+		return err
+	}
+	root.AddCommand(a.top(), a.slices(), a.hosts(), a.chips(), a.podMap(), a.alerts())
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
+	root.SetOut(out)
+	root.SetErr(errOut)
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(errOut, "fleetctl:", strings.TrimSpace(err.Error()))
+	if a.running {
+		return 1
+	}
+	return 2
+}
+
+func (a *app) check() error {
+	if a.format = strings.ToLower(a.format); !slices.Contains(formats, a.format) {
+		return fmt.Errorf("--output: %q is not one of %s", a.format, strings.Join(formats, ", "))
+	}
+	if len(a.client.Addrs) == 0 {
+		return errors.New("--server: no address")
+	}
+	for i, addr := range a.client.Addrs {
+		addr = strings.TrimSpace(addr)
+		if !strings.Contains(addr, ":") {
+			addr += ":" + defaultPort
+		}
+		host, port, _ := net.SplitHostPort(addr)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" {
+			return fmt.Errorf("--server: %q is not an address such as 127.0.0.1:%s", a.client.Addrs[i], defaultPort)
+		}
+		a.client.Addrs[i] = addr
+	}
+	return nil
+}
+
+// sliceArg is the optional slice name.
+func sliceArg(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}

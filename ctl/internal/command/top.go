@@ -1,0 +1,73 @@
+package command
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/ctl/internal/top"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+func (a *app) top() *cobra.Command {
+	var once bool
+	cmd := &cobra.Command{
+		Use:   "top [SLICE]",
+		Short: "Watch the whole fleet live",
+		Long: `Watch open incidents, all slices, and the map and hosts of one: the one you name or
+choose, or else the worst. Without a terminal, print one frame and exit.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			forPeople := a.format == formatTable || a.format == formatWide
+			if forPeople && !once && a.interactive() {
+				return top.Run(cmd.Context(), a.client, sliceArg(args), a.in, a.out)
+			}
+			frame, err := a.client.Frame(cmd.Context(), sliceArg(args))
+			switch {
+			case err != nil:
+				return err
+			case forPeople:
+				return a.print(top.Screen{View: frame, Width: a.width()}.Lines())
+			case a.format == formatJSON:
+				return a.printFrame(frame)
+			default:
+				return printList(a.output, listing.Slices, frame.GetSlices(), noHosts)
+			}
+		},
+	}
+	cmd.Flags().BoolVar(&once, "once", false, "print one frame and exit")
+	return cmd
+}
+
+func (a *app) printFrame(frame *fleetv1.WatchResponse) error {
+	overview := frame.GetOverview()
+	object := struct {
+		Aggregator     string          `json:"aggregator"`
+		Time           string          `json:"time"`
+		Hearing        bool            `json:"hearing"`
+		ReportsRefused uint64          `json:"reports_refused"`
+		Alerts         json.RawMessage `json:"alerts"`
+		Slices         json.RawMessage `json:"slices"`
+		Focus          *string         `json:"focus"`
+		Hosts          json.RawMessage `json:"hosts"`
+		Chips          json.RawMessage `json:"chips"`
+	}{
+		Aggregator: overview.GetAggregator(), Time: overview.GetTime().AsTime().Format(time.RFC3339),
+		Hearing: overview.GetHearing(), ReportsRefused: overview.GetReportsRefused(),
+	}
+	if frame.GetFocus() != "" {
+		object.Focus = &frame.Focus
+	}
+	var errs [4]error
+	object.Alerts, errs[0] = listing.Incidents.JSON(frame.GetIncidents())
+	object.Slices, errs[1] = listing.Slices.JSON(frame.GetSlices())
+	object.Hosts, errs[2] = listing.Hosts.JSON(frame.GetHosts())
+	object.Chips, errs[3] = listing.Chips.JSON(frame.GetChips())
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	return a.printJSON(object)
+}

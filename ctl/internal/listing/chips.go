@@ -1,0 +1,59 @@
+package listing
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/look"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+type chip = *fleetv1.Chip
+
+// Chips lists chips.
+var Chips = Listing[chip]{
+	Columns: []Column[chip]{
+		{"SLICE", WideOnly, chip.GetSlice},
+		{"HOST", 0, chip.GetHost},
+		{"CHIP", Right, func(c chip) string { return fmt.Sprint(c.GetIndex()) }},
+		{"KIND", WideOnly, func(c chip) string { return look.Text(c.GetKind()) }},
+		{"PCI", 0, func(c chip) string { return look.Text(c.GetPciAddress()) }},
+		{"IDS", WideOnly, deviceIDs},
+		{"COORD", 0, func(c chip) string { return look.Position(c.GetCoord(), c.GetCoordSource()) }},
+		{"SOURCE", WideOnly, func(c chip) string { return look.Text(sourceWord(c.GetCoordSource())) }},
+		{"HEALTH", 0, func(c chip) string { return look.State(c.GetHealth()) }},
+		{"ACTIVITY", 0, func(c chip) string { return vocab.Word(c.GetActivity()) }},
+		{"DUTY", Right, func(c chip) string { return look.Duty(c.GetUsage()) }},
+		{"MEMORY", Right, func(c chip) string { return look.Memory(c.GetUsage()) }},
+		{"PID", Right, func(c chip) string { return look.Number(c.Pid) }},
+		{"PROGRAM", WideOnly, func(c chip) string { return look.Text(c.GetProgram()) }},
+		{"REASON", UnlessEmpty, chip.GetReason},
+	},
+	Fields: append(append([]Field[chip]{
+		{"slice", func(c chip) any { return c.GetSlice() }},
+		{"host", func(c chip) any { return c.GetHost() }},
+		{"index", func(c chip) any { return c.GetIndex() }},
+		{"kind", func(c chip) any { return text(c.GetKind()) }},
+		{"pci_address", func(c chip) any { return text(c.GetPciAddress()) }},
+		{"device_ids", func(c chip) any { return array(c.GetDeviceIds()) }},
+		{"coord", func(c chip) any { return vector(c.GetCoord()) }},
+		{"coord_source", func(c chip) any { return coordSource(c.GetCoordSource()) }},
+		{"health", func(c chip) any { return vocab.Word(c.GetHealth()) }},
+		{"activity", func(c chip) any { return vocab.Word(c.GetActivity()) }},
+		{"reason", func(c chip) any { return text(c.GetReason()) }},
+	}, usageFields[chip]()...), []Field[chip]{
+		{"power_watts", func(c chip) any { return c.PowerWatts }},
+		{"temperature_celsius", func(c chip) any { return c.TemperatureCelsius }},
+		{"pid", func(c chip) any { return c.Pid }},
+		{"program", func(c chip) any { return text(c.GetProgram()) }},
+	}...),
+}
+
+func deviceIDs(c chip) string {
+	ids := make([]string, len(c.GetDeviceIds()))
+	for i, id := range c.GetDeviceIds() {
+		ids[i] = fmt.Sprint(id)
+	}
+	return look.Text(strings.Join(ids, ","))
+}

@@ -1,0 +1,86 @@
+package listing
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/look"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+type host = *fleetv1.Host
+
+// Hosts lists hosts.
+var Hosts = Listing[host]{
+	Columns: []Column[host]{
+		{"SLICE", 0, host.GetSlice},
+		{"HOST", 0, func(h host) string { return look.Text(h.GetName()) }},
+		{"WORKER", Right, func(h host) string { return look.Number(h.Worker) }},
+		{"STATE", 0, func(h host) string { return look.State(h.GetState()) }},
+		{"AGE", Right, age},
+		{"BLOCK", 0, func(h host) string { return look.Position(h.GetOrigin(), h.GetCoordSource()) }},
+		{"SOURCE", WideOnly, func(h host) string { return look.Text(sourceWord(h.GetCoordSource())) }},
+		{"CUBE", WideOnly, func(h host) string { return look.Position(h.GetCube(), h.GetCoordSource()) }},
+		{"CHIPS", Right, func(h host) string { return chipsOK(h.GetChipsOk(), h.GetChipsDead(), h.GetChipsExpected()) }},
+		{"DUTY", Right, func(h host) string { return look.Duty(h.GetUsage()) }},
+		{"MEMORY", Right, func(h host) string { return look.Memory(h.GetUsage()) }},
+		{"INSTANCE", WideOnly, func(h host) string { return look.Text(h.GetInstanceId()) }},
+		{"AGENT", WideOnly, func(h host) string { return look.Text(h.GetAgentVersion()) }},
+		{"NOTE", UnlessEmpty, failingSources},
+	},
+	Fields: append([]Field[host]{
+		{"name", func(h host) any { return text(h.GetName()) }},
+		{"slice", func(h host) any { return h.GetSlice() }},
+		{"worker", func(h host) any { return h.Worker }},
+		{"state", func(h host) any { return vocab.Word(h.GetState()) }},
+		{"age_seconds", ageSeconds},
+		{"instance_id", func(h host) any { return text(h.GetInstanceId()) }},
+		{"agent_version", func(h host) any { return text(h.GetAgentVersion()) }},
+		{"origin", func(h host) any { return vector(h.GetOrigin()) }},
+		{"coord_source", func(h host) any { return coordSource(h.GetCoordSource()) }},
+		{"cube", func(h host) any { return vector(h.GetCube()) }},
+		{"sources", sources},
+		{"chips_expected", func(h host) any { return h.GetChipsExpected() }},
+		{"chips_ok", func(h host) any { return h.GetChipsOk() }},
+		{"chips_dead", func(h host) any { return h.GetChipsDead() }},
+	}, usageFields[host]()...),
+}
+
+func age(h host) string {
+	if h.AgeSeconds == nil {
+		return look.Missing
+	}
+	return look.Age(time.Duration(h.GetAgeSeconds() * float64(time.Second)))
+}
+
+func ageSeconds(h host) any {
+	if h.AgeSeconds == nil {
+		return nil
+	}
+	return math.Round(h.GetAgeSeconds()*1000) / 1000
+}
+
+func sources(h host) any {
+	type status struct {
+		State  string `json:"state"`
+		Detail string `json:"detail,omitempty"`
+	}
+	all := map[string]status{}
+	for _, s := range h.GetSources() {
+		all[vocab.Word(s.GetSource())] = status{strings.ReplaceAll(vocab.Word(s.GetState()), " ", "_"), s.GetDetail()}
+	}
+	return all
+}
+
+// failingSources leaves out what is merely absent, as libtpu is without a job.
+func failingSources(h host) string {
+	var notes []string
+	for _, s := range h.GetSources() {
+		if s.GetState() != fleetv1.SourceState_SOURCE_STATE_OK && s.GetState() != fleetv1.SourceState_SOURCE_STATE_ABSENT {
+			notes = append(notes, vocab.Word(s.GetSource())+" "+vocab.Word(s.GetState()))
+		}
+	}
+	return strings.Join(notes, ", ")
+}

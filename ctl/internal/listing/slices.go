@@ -1,0 +1,61 @@
+package listing
+
+import (
+	"fmt"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/look"
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+type slice = *fleetv1.Slice
+
+// Slices lists slices.
+var Slices = Listing[slice]{
+	Columns: []Column[slice]{
+		{"SLICE", 0, slice.GetName},
+		{"PROJECT", WideOnly, func(s slice) string { return look.Text(s.GetProject()) }},
+		{"ZONE", WideOnly, func(s slice) string { return look.Text(s.GetZone()) }},
+		{"TYPE", 0, func(s slice) string { return look.Text(s.GetAcceleratorType()) }},
+		{"SHAPE", 0, func(s slice) string { return look.Shape(s.GetGeometry()) }},
+		{"STATE", 0, func(s slice) string { return look.State(s.GetState()) }},
+		{"HOSTS", Right, func(s slice) string { return fmt.Sprintf("%d/%d", s.GetHostsUp(), s.GetHostsExpected()) }},
+		{"CHIPS", Right, func(s slice) string { return chipsOK(s.GetChipsOk(), s.GetChipsDead(), s.GetChipsExpected()) }},
+		{"BUSY", Right | WideOnly, func(s slice) string { return fmt.Sprint(s.GetChipsBusy()) }},
+		{"DUTY", Right, func(s slice) string { return look.Duty(s.GetUsage()) }},
+		{"MEMORY", Right, func(s slice) string { return look.Memory(s.GetUsage()) }},
+	},
+	Fields: append([]Field[slice]{
+		{"name", func(s slice) any { return s.GetName() }},
+		{"project", func(s slice) any { return text(s.GetProject()) }},
+		{"zone", func(s slice) any { return text(s.GetZone()) }},
+		{"accelerator_type", func(s slice) any { return text(s.GetAcceleratorType()) }},
+		{"shape", func(s slice) any { return vector(s.GetGeometry().GetShape()) }},
+		{"block", func(s slice) any { return vector(s.GetGeometry().GetBlock()) }},
+		{"wrap", wrap},
+		{"twisted", func(s slice) any { return s.GetGeometry().GetTwisted() }},
+		{"state", func(s slice) any { return vocab.Word(s.GetState()) }},
+		{"hosts_expected", func(s slice) any { return s.GetHostsExpected() }},
+		{"hosts_up", func(s slice) any { return s.GetHostsUp() }},
+		{"chips_expected", func(s slice) any { return s.GetChipsExpected() }},
+		{"chips_ok", func(s slice) any { return s.GetChipsOk() }},
+		{"chips_dead", func(s slice) any { return s.GetChipsDead() }},
+		{"chips_busy", func(s slice) any { return s.GetChipsBusy() }},
+	}, usageFields[slice]()...),
+}
+
+func wrap(s slice) any {
+	if g := grid.GeometryOf(s.GetGeometry()); g.WrapKnown {
+		return g.Wrap
+	}
+	return nil
+}
+
+func chipsOK(ok, dead, expected uint32) string {
+	count := fmt.Sprintf("%d/%d", ok, expected)
+	if dead > 0 {
+		return look.Fault(count)
+	}
+	return count
+}

@@ -1,0 +1,78 @@
+// Package podmap lays a slice's chips out by their coordinates, and draws them.
+package podmap
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fleetmon/fleetmon/internal/grid"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Map is one slice's grid.
+type Map struct {
+	Slice    *fleetv1.Slice
+	Geometry grid.Geometry
+	// Cells holds every position, x fastest. It is empty if the shape is not known.
+	Cells []Cell
+}
+
+// Cell is one position. Both fields are nil in a hole.
+type Cell struct {
+	Host *fleetv1.Host
+	Chip *fleetv1.Chip
+}
+
+// New lays out the slice that a frame is focused on, or returns nil if there is none.
+func New(frame *fleetv1.WatchResponse) *Map {
+	i := slices.IndexFunc(frame.GetSlices(), func(s *fleetv1.Slice) bool { return s.GetName() == frame.GetFocus() })
+	if i < 0 {
+		return nil
+	}
+	m := &Map{Slice: frame.GetSlices()[i]}
+	g := grid.GeometryOf(m.Slice.GetGeometry())
+	if g.Check() != nil {
+		return m
+	}
+	m.Geometry, m.Cells = g, make([]Cell, g.Shape.Volume())
+	for _, host := range frame.GetHosts() {
+		if origin := grid.VectorOf(host.GetOrigin()); host.GetOrigin() != nil && g.Shape.Contains(origin) {
+			for rank := range g.Block.Volume() {
+				m.Cells[g.Shape.Index(g.Chip(g.BlockOf(origin), rank))].Host = host
+			}
+		}
+	}
+	for _, chip := range frame.GetChips() {
+		if at := grid.VectorOf(chip.GetCoord()); chip.GetCoord() != nil && g.Shape.Contains(at) {
+			m.Cells[g.Shape.Index(at)].Chip = chip
+		}
+	}
+	return m
+}
+
+// Guessed reports whether the cell's content is there only by its worker number.
+func (c Cell) Guessed() bool {
+	return c.Host.GetCoordSource() == fleetv1.CoordSource_COORD_SOURCE_GUESSED
+}
+
+// TroubledFirst orders hosts by how much they need attention, and counts those that need any.
+func TroubledFirst(hosts []*fleetv1.Host) (sorted []*fleetv1.Host, troubled int) {
+	trouble := func(h *fleetv1.Host) int {
+		switch {
+		case h.GetChipsDead() > 0 || h.GetState() == fleetv1.HostState_HOST_STATE_LOST:
+			return 3
+		case h.GetState() == fleetv1.HostState_HOST_STATE_EXPECTED:
+			return 1
+		case h.GetState() != fleetv1.HostState_HOST_STATE_UP || h.GetChipsOk() < h.GetChipsExpected():
+			return 2
+		default:
+			return 0
+		}
+	}
+	sorted = slices.Clone(hosts)
+	slices.SortStableFunc(sorted, func(a, b *fleetv1.Host) int { return cmp.Compare(trouble(b), trouble(a)) })
+	for troubled < len(sorted) && trouble(sorted[troubled]) > 0 {
+		troubled++
+	}
+	return sorted, troubled
+}
