@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/simfleet"
+)
+
+const defaultDelay = 3 * time.Second
+
+type fault struct {
+	kind                string
+	slice, worker, chip int
+	host                string
+	after               time.Duration
+}
+
+// alerts gives the incident that each kind of fault must raise.
+var alerts = map[string]string{"chip": "ChipDead", "node": "ChipDead", "host": "HostLost"}
+
+// parseFault reads the nth fault. Those that name no host get different ones.
+func parseFault(text string, fleet []slice, n int) (fault, error) {
+	target, delay, delayed := strings.Cut(text, "@")
+	parts := strings.Split(target, ":")
+	f := fault{kind: parts[0], worker: (fleet[0].hosts/3 + n) % fleet[0].hosts, after: defaultDelay}
+	if alerts[f.kind] == "" || len(parts) > 3 || f.kind == "host" && len(parts) > 2 {
+		return f, errors.New("want chip[:HOST[:CHIP]], node[:HOST[:CHIP]], host[:HOST] or none")
+	}
+	if delayed {
+		var err error
+		if f.after, err = time.ParseDuration(delay); err != nil || f.after < 0 {
+			return f, fmt.Errorf("%q is not a delay such as 5s", delay)
+		}
+	}
+	name := func(s slice, worker int) string { return fmt.Sprintf("%s-w-%d", s.Name, worker) }
+	if len(parts) > 1 {
+		f.worker, _ = strconv.Atoi(parts[1][strings.LastIndex(parts[1], "-")+1:])
+		f.slice = slices.IndexFunc(fleet, func(s slice) bool { return f.worker < s.hosts && name(s, f.worker) == parts[1] })
+		if f.slice < 0 {
+			return f, fmt.Errorf("no host is named %q; names run like %s to %s", parts[1], name(fleet[0], 0), name(fleet[0], fleet[0].hosts-1))
+		}
+	}
+	s := fleet[f.slice]
+	f.host, f.chip = name(s, f.worker), s.chips/2
+	if len(parts) > 2 {
+		var err error
+		if f.chip, err = strconv.Atoi(parts[2]); err != nil || f.chip < 0 || f.chip >= s.chips {
+			return f, fmt.Errorf("%s has chips 0 to %d", f.host, s.chips-1)
+		}
+	}
+	return f, nil
+}
+
+// step is a fault or its repair, at its time.
+type step struct {
+	fault
+	heals bool
+}
+
+func schedule(o options) (steps []step) {
+	for _, f := range o.faults {
+		steps = append(steps, step{fault: f})
+		if f.after += o.heal; o.heal > 0 {
+			steps = append(steps, step{f, true})
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.after, b.after) })
+	return steps
+}
+
+func (s step) String() string {
+	switch {
+	case s.heals && s.kind == "host":
+		return s.host + " is back on the network"
+	case s.heals:
+		return fmt.Sprintf("chip %d of %s is back", s.chip, s.host)
+	case s.kind == "host":
+		return s.host + " drops off the network"
+	case s.kind == "node":
+		return fmt.Sprintf("the device node of chip %d of %s vanishes", s.chip, s.host)
+	default:
+		return fmt.Sprintf("chip %d of %s leaves the PCI bus", s.chip, s.host)
+	}
+}
+
+func (s step) apply(fleet *simfleet.Fleet) error {
+	switch host := fleet.Slices[s.slice].Hosts[s.worker]; {
+	case s.kind == "host":
+		fleet.Cable(host).SetPulled(!s.heals)
+		return nil
+	case s.heals:
+		return host.RestoreChip(s.chip)
+	case s.kind == "node":
+		return host.RemoveNode(s.chip)
+	default:
+		return host.RemoveChip(s.chip)
+	}
+}
+
+// status is that of the page which must follow the step.
+func (s step) status() string {
+	if s.heals {
+		return "resolved"
+	}
+	return "firing"
+}
+
+func (s step) answeredBy(page simfleet.Page) bool { return page.Is(s.status(), alerts[s.kind], s.host) }

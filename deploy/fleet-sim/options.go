@@ -1,0 +1,144 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/fleetmon/fleetmon/internal/simhost"
+)
+
+const usage = `fleet-sim runs a real aggregator and real agents on simulated TPU hosts, opens
+fleetctl top, and kills a chip. Without a terminal it prints the view and the alert,
+and fails if the alert does not come. It uses only loopback, and cleans up after itself.
+
+Usage:
+  go run ./deploy/fleet-sim [flags]
+
+Flags:
+%s
+Faults:
+  chip   the chip leaves the PCI bus (ChipDead)
+  node   the chip's device node vanishes (ChipDead)
+  host   the host drops off the network (HostLost, no sooner than 20 s after the start)
+  none   nothing happens
+
+Examples:
+  go run ./deploy/fleet-sim --slice big=v5p-256:4x4x8:twisted --slice spare=v6e-8:idle
+  go run ./deploy/fleet-sim --fault chip:sim-serve-w-1:3@2s --fault host@10s --heal 20s
+  go run ./deploy/fleet-sim --serve --fault none
+`
+
+// maxHosts keeps a slip of the finger from filling the disk and the table of descriptors.
+const maxHosts = 1024
+
+type options struct {
+	slices     []slice
+	faults     []fault
+	heal       time.Duration
+	serve      bool
+	lifetime   time.Duration
+	timeout    time.Duration
+	grpcListen string
+	webhooks   []string
+}
+
+type slice struct {
+	simhost.Spec
+	idle  bool
+	hosts int
+	chips int // on each host
+}
+
+func parseOptions(args []string, help io.Writer) (o options, err error) {
+	flags := pflag.NewFlagSet("fleet-sim", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.Usage = func() { fmt.Fprintf(help, usage, flags.FlagUsagesWrapped(110)) }
+	sliceTexts := flags.StringSlice("slice", []string{"sim-train=v5p-128", "sim-serve=v6e-16", "sim-spare=v4-8:idle"},
+		"simulate a slice: `NAME=TYPE[:SHAPE]`, then :twisted or :idle if wanted; repeatable")
+	faultTexts := flags.StringSlice("fault", []string{"chip"}, "inject a fault: `KIND[:HOST[:CHIP]]`, then @DELAY if not 3s; repeatable")
+	flags.DurationVar(&o.heal, "heal", 0, "undo each fault after this long (default never)")
+	flags.BoolVar(&o.serve, "serve", false, "stay up for fleetctl, and print alerts as they come")
+	flags.DurationVar(&o.lifetime, "for", time.Hour, "stop top or --serve after this long")
+	flags.DurationVar(&o.timeout, "timeout", time.Minute, "without a terminal, how long after the last fault its alert may take")
+	flags.StringVar(&o.grpcListen, "grpc-listen", "127.0.0.1:7420", "the `host:port` for fleetctl; if it is taken, a free one is used")
+	flags.StringArrayVar(&o.webhooks, "webhook", nil, "also post alerts to this `URL`; repeatable")
+	seed := flags.Uint64("seed", 1, "shuffles worker numbers against positions")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 {
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if o.heal < 0 || o.lifetime <= 0 || o.timeout <= 0 {
+		return o, errors.New("--heal, --for and --timeout must be positive")
+	}
+
+	hosts := 0
+	for _, text := range *sliceTexts {
+		s, err := parseSlice(text, *seed)
+		if err == nil && slices.ContainsFunc(o.slices, func(other slice) bool { return other.Name == s.Name }) {
+			err = errors.New("another slice has that name")
+		}
+		if err != nil {
+			return o, fmt.Errorf("--slice %s: %w", text, err)
+		}
+		o.slices, hosts = append(o.slices, s), hosts+s.hosts
+	}
+	if hosts == 0 || hosts > maxHosts {
+		return o, fmt.Errorf("--slice: that makes %d hosts; one machine simulates 1 to %d", hosts, maxHosts)
+	}
+	for _, text := range *faultTexts {
+		if text == "none" {
+			continue
+		}
+		f, err := parseFault(text, o.slices, len(o.faults))
+		if err != nil {
+			return o, fmt.Errorf("--fault %s: %w", text, err)
+		}
+		o.faults = append(o.faults, f)
+	}
+	return o, nil
+}
+
+var sliceName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`)
+
+func parseSlice(text string, seed uint64) (slice, error) {
+	name, rest, named := strings.Cut(text, "=")
+	if !named {
+		rest = text
+	}
+	parts := strings.Split(rest, ":")
+	if !named {
+		name = "sim-" + parts[0]
+	}
+	// Only this dialect gives a slice the name that the user chose.
+	s := slice{Spec: simhost.Spec{Name: name, AcceleratorType: parts[0], Seed: seed, Lively: true, Dialect: simhost.CloudTPUAPI}}
+	for _, part := range parts[1:] {
+		switch {
+		case part == "twisted":
+			s.Twisted = true
+		case part == "idle":
+			s.idle = true
+		case s.Topology == "" && strings.ContainsAny(part, "0123456789"):
+			s.Topology = part
+		default:
+			return s, fmt.Errorf("%q is not a shape, twisted or idle", part)
+		}
+	}
+	geometry, err := s.Geometry()
+	if err != nil {
+		return s, err
+	}
+	if !sliceName.MatchString(name) {
+		return s, errors.New("want a name of at most 63 letters, digits, dots and dashes")
+	}
+	s.hosts, s.chips = geometry.Hosts(), geometry.Block.Volume()
+	return s, nil
+}

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/fleetmon/fleetmon/agent"
+	"github.com/fleetmon/fleetmon/aggregator"
+	"github.com/fleetmon/fleetmon/ctl"
+	"github.com/fleetmon/fleetmon/internal/simfleet"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+)
+
+type simulation struct {
+	options
+	fleet   *simfleet.Fleet
+	streams ctl.Streams
+}
+
+func simulate(ctx context.Context, o options, streams ctl.Streams) (err error) {
+	fleet, err := simfleet.New()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, fleet.Close()) }()
+	s := simulation{o, fleet, streams}
+	if err := s.start(ctx); err != nil {
+		return err
+	}
+
+	story := &story{fleet: fleet, steps: schedule(o), out: streams.Out}
+	if !o.serve && !onTerminal(streams) {
+		return s.report(ctx, story)
+	}
+	ctx, cancel := context.WithTimeout(ctx, o.lifetime)
+	defer cancel()
+	if o.serve {
+		fmt.Fprintf(streams.Out, "Serving for %s, or until Ctrl-C. In another terminal, try:\n  go run ./ctl/cmd/fleetctl --server %s top\n", o.lifetime, fleet.Addrs.GRPC)
+		return story.play(ctx, never)
+	}
+	return s.watch(ctx, story)
+}
+
+func never() bool { return false }
+
+func onTerminal(streams ctl.Streams) bool {
+	in, _ := streams.In.(*os.File)
+	out, _ := streams.Out.(*os.File)
+	return in != nil && out != nil && term.IsTerminal(int(in.Fd())) && term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// start returns once the aggregator has heard all of every host.
+func (s simulation) start(ctx context.Context) error {
+	hosts, chips := 0, 0
+	for _, slice := range s.slices {
+		hosts, chips = hosts+slice.hosts, chips+slice.hosts*slice.chips
+	}
+	fmt.Fprintf(s.streams.Out, "Starting a real aggregator and real agents on SIMULATED hardware: %s, %s, %s.\n",
+		vocab.Count(len(s.slices), "slice"), vocab.Count(hosts, "host"), vocab.Count(chips, "TPU chip"))
+
+	config := aggregator.Config{Name: "SIMULATED fleet", GRPCListen: s.grpcListen, Webhooks: s.webhooks}
+	err := s.fleet.StartAggregator(config)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		config.GRPCListen = ""
+		fmt.Fprintf(s.streams.Out, "%s is taken; using %s.\n", s.grpcListen, s.fleet.Addrs.GRPC)
+		err = s.fleet.StartAggregator(config)
+	}
+	if err != nil {
+		return err
+	}
+	for _, spec := range s.slices {
+		if err := s.startSlice(ctx, spec); err != nil {
+			return err
+		}
+	}
+
+	waiting, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if !poll(waiting, func() bool { return s.formed(waiting) }) {
+		return fmt.Errorf("not all hosts reported: %w", context.Cause(waiting))
+	}
+	return nil
+}
+
+func (s simulation) startSlice(ctx context.Context, spec slice) error {
+	slice, err := s.fleet.AddSlice(spec.Spec)
+	if err == nil && !spec.idle {
+		err = slice.StartJob()
+	}
+	for i := 0; err == nil && i < spec.hosts; i++ {
+		if err = context.Cause(ctx); err == nil {
+			err = s.fleet.StartAgent(slice.Hosts[i], agent.Config{})
+		}
+	}
+	return err
+}
+
+func (s simulation) formed(ctx context.Context) bool {
+	var out bytes.Buffer
+	var rows []struct {
+		Name string `json:"name"`
+		OK   int    `json:"chips_ok"`
+		Busy int    `json:"chips_busy"`
+	}
+	if s.fleetctl(ctx, ctl.Streams{Out: &out, Err: io.Discard}, "slices", "--output", "json") != nil || json.Unmarshal(out.Bytes(), &rows) != nil {
+		return false
+	}
+	formed := 0
+	for _, row := range rows {
+		for _, spec := range s.slices {
+			if chips := spec.hosts * spec.chips; row.Name == spec.Name && row.OK == chips && (spec.idle || row.Busy == chips) {
+				formed++
+			}
+		}
+	}
+	return formed == len(s.slices)
+}
+
+// fleetctl overrides each setting, so that the user's own cannot lead it to a real fleet.
+func (s simulation) fleetctl(ctx context.Context, streams ctl.Streams, args ...string) error {
+	if ctl.Run(ctx, append([]string{"--server", s.fleet.Addrs.GRPC, "--output", "table", "--config", ""}, args...), streams) != 0 {
+		return fmt.Errorf("fleetctl %s failed", args[0])
+	}
+	return nil
+}
+
+// watch shows top, and afterwards what happened behind it.
+func (s simulation) watch(ctx context.Context, story *story) error {
+	var behind strings.Builder
+	story.out = &behind
+	ctx, cancel := context.WithCancel(ctx)
+	played := make(chan error, 1)
+	go func() {
+		defer cancel()
+		played <- story.play(ctx, never)
+	}()
+	err := s.fleetctl(ctx, s.streams, "top")
+	cancel()
+	err = errors.Join(err, <-played)
+	fmt.Fprint(s.streams.Out, behind.String())
+	return err
+}
+
+// report waits for every step's page, and prints the view.
+func (s simulation) report(ctx context.Context, story *story) error {
+	limit := s.timeout
+	if len(story.steps) > 0 {
+		limit += story.steps[len(story.steps)-1].after
+	}
+	waiting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err := story.play(waiting, func() bool {
+		_, open := story.unanswered()
+		return !open
+	})
+	if err = errors.Join(err, context.Cause(ctx)); err != nil {
+		return err
+	}
+	fmt.Fprintln(s.streams.Out)
+	if err := s.fleetctl(ctx, s.streams, "top", "--once"); err != nil {
+		return err
+	}
+	if step, open := story.unanswered(); open {
+		return fmt.Errorf("no %s %s reached the webhook within %s of this: %s", step.status(), alerts[step.kind], s.timeout, step)
+	}
+	return nil
+}

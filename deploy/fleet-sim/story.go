@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/simfleet"
+)
+
+// story takes the steps at their times, and tells of them and of the pages that follow.
+type story struct {
+	fleet *simfleet.Fleet
+	steps []step
+	out   io.Writer
+
+	began time.Time
+	taken []time.Time // of the first steps
+	pages []simfleet.Page
+}
+
+// play goes on until ctx ends or enough says so.
+func (s *story) play(ctx context.Context, enough func() bool) (err error) {
+	s.began = time.Now()
+	poll(ctx, func() bool {
+		err = s.advance()
+		return err != nil || enough()
+	})
+	return err
+}
+
+func (s *story) advance() error {
+	for _, next := range s.steps[len(s.taken):] {
+		if time.Since(s.began) < next.after {
+			break
+		}
+		s.taken = append(s.taken, time.Now())
+		s.tell(time.Now(), "simulated: "+next.String())
+		if err := next.apply(s.fleet); err != nil {
+			return err
+		}
+	}
+	for _, page := range s.fleet.Pager.Pages()[len(s.pages):] {
+		s.pages = append(s.pages, page)
+		s.tellOf(page)
+	}
+	return nil
+}
+
+func (s *story) tellOf(page simfleet.Page) {
+	text := fmt.Sprintf("webhook:   %s %s (%s, slice %s)", page.Labels["alertname"], page.Status, page.Labels["severity"], page.Labels["slice"])
+	for i, taken := range slices.Backward(s.taken) {
+		if s.steps[i].answeredBy(page) {
+			text += fmt.Sprintf(", %.1f s later", page.Received.Sub(taken).Seconds())
+			break
+		}
+	}
+	details := []string{page.Annotations["summary"]}
+	if page.Status == "firing" {
+		details = append(details, strings.Split(page.Annotations["description"], "\n")...)
+	}
+	for _, line := range details {
+		text += "\n" + strings.Repeat(" ", 21) + line
+	}
+	s.tell(page.Received, text)
+}
+
+func (s *story) tell(at time.Time, text string) {
+	fmt.Fprintf(s.out, "%s  %s\n", at.UTC().Format(time.TimeOnly), text)
+}
+
+// unanswered finds the first step that is still to come, or whose page is.
+func (s *story) unanswered() (step, bool) {
+	for i, step := range s.steps {
+		if i >= len(s.taken) || !slices.ContainsFunc(s.pages, step.answeredBy) {
+			return step, true
+		}
+	}
+	return step{}, false
+}
+
+// poll reports whether done said so before ctx ended.
+func poll(ctx context.Context, done func() bool) bool {
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return true
+}

@@ -1,0 +1,207 @@
+package simhost
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	busDir     = "sys/bus/pci/devices/"
+	devicesDir = "sys/devices/pci0000:00/"
+	// The boot disk is Google's too, and must not pass for a chip.
+	diskAddress = "0000:00:01.0"
+)
+
+// function is one PCI function of a chip.
+type function struct {
+	address string
+	// number is both its IOMMU group and its node's number.
+	number int
+}
+
+func (h *Host) functions(chip int) (all []function) {
+	n := h.slice.model.functions
+	for i := range n {
+		all = append(all, function{strings.TrimSuffix(h.Chips[chip].Address, "0") + fmt.Sprint(i), chip*n + i})
+	}
+	return all
+}
+
+func (h *Host) vfio() bool { return h.slice.model.driver == "vfio-pci" }
+
+func (h *Host) node(fn function) string {
+	if h.vfio() {
+		return fmt.Sprint("/dev/vfio/", fn.number)
+	}
+	return fmt.Sprint("/dev/accel", fn.number)
+}
+
+func (h *Host) edit(change func(*files)) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	f := &files{root: h.Root}
+	change(f)
+	return f.err
+}
+
+func (h *Host) editChip(chip int, changes ...func(*files, function)) error {
+	if chip < 0 || chip >= len(h.Chips) {
+		return fmt.Errorf("%s has chips 0 to %d, and no chip %d", h.Name, len(h.Chips)-1, chip)
+	}
+	return h.edit(func(f *files) {
+		for _, change := range changes {
+			for _, fn := range h.functions(chip) {
+				change(f, fn)
+			}
+		}
+	})
+}
+
+func (h *Host) writeTree() error {
+	err := h.edit(func(f *files) {
+		f.create("etc/machine-id", fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()))
+		f.create("proc/sys/kernel/hostname", h.Name)
+		f.create("proc/1/comm", "systemd")
+		f.link("proc/1/fd/0", "/dev/null")
+		f.create("dev/null", "")
+		if h.vfio() {
+			f.create("dev/vfio/vfio", "")
+		}
+		addDevice(f, "0000:00:00.0", 0x8086, 0x1237, 0x1100)
+		addDevice(f, diskAddress, 0x1ae0, 0x001f, 0)
+		addDevice(f, "0000:00:02.0", 0x1ae0, 0x0042, 0x0058)
+	})
+	for chip := 0; chip < len(h.Chips) && err == nil; chip++ {
+		err = h.RestoreChip(chip)
+	}
+	if err != nil {
+		return err
+	}
+	return h.Reboot(time.Hour)
+}
+
+func addDevice(f *files, address string, vendor, device, subsystem uint16) {
+	if _, err := os.Stat(f.root + "/" + devicesDir + address + "/vendor"); err != nil {
+		for name, id := range map[string]uint16{"vendor": vendor, "device": device, "subsystem_device": subsystem} {
+			f.create(devicesDir+address+"/"+name, fmt.Sprintf("0x%04x", id))
+		}
+	}
+	f.link(busDir+address, "../../../devices/pci0000:00/"+address)
+}
+
+func (h *Host) plug(f *files, fn function) {
+	f.link(devicesDir+fn.address+"/iommu_group", fmt.Sprint("../../../kernel/iommu_groups/", fn.number))
+	addDevice(f, fn.address, 0x1ae0, h.slice.model.device, h.slice.model.subsystem)
+}
+
+func (h *Host) bind(f *files, fn function) {
+	f.link(devicesDir+fn.address+"/driver", "../../../bus/pci/drivers/"+h.slice.model.driver)
+	if !h.vfio() {
+		f.link(fmt.Sprintf("sys/class/accel/accel%d/%s", fn.number, fn.address), "../../../devices/pci0000:00/"+fn.address)
+	}
+	f.create(h.node(fn), "")
+}
+
+func (h *Host) unbind(f *files, fn function) {
+	f.remove(devicesDir + fn.address + "/driver")
+	if !h.vfio() {
+		f.remove(fmt.Sprint("sys/class/accel/accel", fn.number))
+	}
+	f.remove(h.node(fn))
+}
+
+// RemoveChip takes a chip off the bus. What a real runtime reports then is not
+// known; this one drops the chip's ids and goes on.
+func (h *Host) RemoveChip(chip int) error {
+	return h.editChip(chip, func(f *files, fn function) {
+		h.offBus[chip] = true
+		f.remove(busDir + fn.address)
+	}, h.unbind)
+}
+
+// RemoveFunction takes only the last PCI function of a chip off the bus.
+func (h *Host) RemoveFunction(chip int) error {
+	return h.editChip(chip, func(f *files, fn function) {
+		if (fn.number+1)%h.slice.model.functions == 0 {
+			f.remove(busDir + fn.address)
+			h.unbind(f, fn)
+		}
+	})
+}
+
+// RemoveNode deletes a chip's device nodes, and leaves it on the bus with its driver.
+func (h *Host) RemoveNode(chip int) error {
+	return h.editChip(chip, func(f *files, fn function) { f.remove(h.node(fn)) })
+}
+
+// UnbindDriver leaves a chip on the bus with no driver and no node.
+func (h *Host) UnbindDriver(chip int) error { return h.editChip(chip, h.unbind) }
+
+// RestoreChip undoes any fault of a chip.
+func (h *Host) RestoreChip(chip int) error {
+	return h.editChip(chip, func(*files, function) { delete(h.offBus, chip) }, h.plug, h.bind)
+}
+
+// Reboot gives the host a new boot id, and says that it has been up this long.
+func (h *Host) Reboot(uptime time.Duration) error {
+	if err := h.SetUptime(uptime); err != nil {
+		return err
+	}
+	return h.edit(func(f *files) { f.replace("proc/sys/kernel/random/boot_id", fmt.Sprintf("%016x", rand.Uint64())) })
+}
+
+// SetUptime changes /proc/uptime, which does not advance by itself.
+func (h *Host) SetUptime(uptime time.Duration) error {
+	return h.edit(func(f *files) { f.replace("proc/uptime", fmt.Sprintf("%.2f 0.00", uptime.Seconds())) })
+}
+
+// HangSysfs makes the next read of one sysfs file block in the kernel, until
+// release is called. A named pipe with a silent writer does that.
+func (h *Host) HangSysfs() (release func() error, err error) {
+	const path = devicesDir + diskAddress + "/vendor"
+	var pipe *os.File
+	err = h.edit(func(f *files) {
+		f.do("pipe", func(staged string) (err error) {
+			if err = syscall.Mkfifo(staged, 0o644); err != nil {
+				return err
+			}
+			if pipe, err = os.OpenFile(staged, os.O_RDWR, 0); err != nil {
+				return err
+			}
+			return os.Rename(staged, h.Root+"/"+path)
+		})
+	})
+	return func() error {
+		defer pipe.Close()
+		return h.edit(func(f *files) { f.replace(path, "0x1ae0") })
+	}, err
+}
+
+func (h *Host) writeJobProcess(f *files) {
+	dir := fmt.Sprint("proc/", h.pid(), "/")
+	f.create(dir+"comm", "python3")
+	f.link(dir+"fd/0", "/dev/null")
+	if h.vfio() {
+		f.link(dir+"fd/3", "/dev/vfio/vfio")
+	}
+	for chip := range h.Chips {
+		for _, fn := range h.functions(chip) {
+			if !h.offBus[chip] {
+				f.link(fmt.Sprint(dir, "fd/", 10+fn.number), h.node(fn))
+			}
+		}
+	}
+}
+
+func (h *Host) pid() int { return 4000 + 10*h.Worker + h.jobs }
+
+// PID is the pid of the host's latest job.
+func (h *Host) PID() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.pid()
+}
