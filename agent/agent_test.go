@@ -1,0 +1,61 @@
+package agent
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/fleetmon/fleetmon/internal/simhost"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for want, config := range map[string]Config{
+		"--interval: 1ms is not between":        {Interval: time.Millisecond},
+		"--nats: nats.example is not on":        {NATS: []string{"nats.example"}},
+		"--host-root: stat /no/such":            {HostRoot: "/no/such"},
+		`--discover: "yes"`:                     {Discover: "yes"},
+		"--host-name: want printable text":      {HostName: "a\nb"},
+		"--slice: want printable text":          {Slice: strings.Repeat("s", 300)},
+		`--accelerator-type: "a100"`:            {AcceleratorType: "a100"},
+		`--topology: "4"`:                       {Topology: "4"},
+		"shape 3x3 cannot be cut":               {Topology: "3x3"},
+		"v4-8 has 4 chips, but the shape 4x4":   {AcceleratorType: "v4-8", Topology: "4x4"},
+		"--expect-chips: -1":                    {ExpectChips: -1},
+		"without /computeMetadata/v1":           {MetadataURL: "http://127.0.0.1:1/computeMetadata/v1"},
+		`--libtpu-addr: "8431" is not an addre`: {LibtpuAddrs: []string{"8431"}},
+	} {
+		// Should a check be missing, the agent reads an empty folder once.
+		if config.Once, config.Stdout = true, new(bytes.Buffer); config.HostRoot == "" {
+			config.HostRoot = t.TempDir()
+		}
+		if err := Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestOncePrintsAReport(t *testing.T) {
+	slice, err := simhost.NewSlice(t.TempDir(), simhost.Spec{Name: "s", AcceleratorType: "v3-8"})
+	testkit.Must(t, err)
+	defer slice.Close()
+	testkit.Must(t, slice.StartJob())
+	host := slice.Hosts[0]
+
+	var out bytes.Buffer
+	testkit.Must(t, Run(t.Context(), Config{Once: true, Stdout: &out, HostRoot: host.Root, MetadataURL: host.MetadataURL, LibtpuAddrs: []string{host.LibtpuAddr}}))
+	var report fleetv1.Report
+	testkit.Must(t, protojson.Unmarshal(out.Bytes(), &report))
+	testkit.Equal(t, "report", []any{report.Machine.Name, report.Membership.Project, len(report.Chips), len(report.Devices), len(report.Holders)},
+		[]any{"s-w-0", "simulated", 4, 8, 1})
+}
+
+func TestTicksFallOnTheWallClock(t *testing.T) {
+	at := time.Date(2026, 1, 2, 3, 4, 7, 300e6, time.UTC)
+	testkit.Equal(t, "each second", untilNextTick(at, time.Second), 700*time.Millisecond)
+	testkit.Equal(t, "every five", untilNextTick(at, 5*time.Second), 2700*time.Millisecond)
+}

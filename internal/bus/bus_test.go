@@ -1,0 +1,83 @@
+package bus
+
+import (
+	"bufio"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+func TestSubject(t *testing.T) {
+	testkit.Equal(t, "subject", ReportSubject("train", "w-0.zone *"), "fleet.v1.report.train.w-0%2Ezone%20%2A")
+	testkit.Equal(t, "slice of one", ReportSubject("", "box"), "fleet.v1.report.box.box")
+}
+
+func TestTokensAreSafeAndReversible(t *testing.T) {
+	testkit.Property(t, func(t *rapid.T) {
+		name := rapid.String().Draw(t, "name")
+		back, err := url.PathUnescape(token(name))
+		if err != nil || back != name || strings.ContainsAny(token(name), ".*> \t\r\n") {
+			t.Fatalf("%q becomes %q", name, token(name))
+		}
+	})
+}
+
+func TestCheckURLs(t *testing.T) {
+	testkit.Must(t, CheckURLs([]string{"nats://127.0.0.1:4222", "localhost", " tls://[::1]:1"}, false))
+	testkit.Must(t, CheckURLs([]string{"nats://nats.example"}, true))
+	for text, want := range map[string]string{
+		"nats://user:secret@nats.example:4222": "nats.example:4222 is not on loopback",
+		"nats://user:secret@127.0.0.1:port":    "want a URL",
+		"http://127.0.0.1":                     "want nats://",
+		"":                                     "want a URL",
+	} {
+		if err := CheckURLs([]string{text}, false); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+	testkit.Equal(t, "for the log", hostsOf([]string{"nats://user:secret@a:1", "b"}), "a:1,b")
+}
+
+// nats.go closes a connection for good on a server error that it does not know.
+func TestLinkOutlastsAFatalServerError(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	defer listener.Close()
+	published := make(chan string, 100)
+	go func() {
+		for _, afterHandshake := range []string{"-ERR 'something new'\r\n", ""} {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			fmt.Fprint(conn, "INFO {\"max_payload\":1024}\r\n")
+			for lines := bufio.NewScanner(conn); lines.Scan(); {
+				if lines.Text() == "PING" {
+					fmt.Fprint(conn, "PONG\r\n"+afterHandshake)
+				} else if strings.HasPrefix(lines.Text(), "PUB") && afterHandshake == "" {
+					published <- lines.Text()
+				}
+			}
+			conn.Close()
+		}
+	}()
+
+	link := Open(Options{URLs: []string{listener.Addr().String()}, Log: slog.New(slog.DiscardHandler)})
+	defer link.Close()
+	testkit.Eventually(t, func() error {
+		if err := link.Publish("s", nil); len(published) == 0 {
+			return fmt.Errorf("nothing came over a second connection: %w", err)
+		}
+		return nil
+	})
+	if link.Breaks() == 0 {
+		t.Error("the break was not counted")
+	}
+}

@@ -1,0 +1,80 @@
+package settings
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+func load(t *testing.T, file string, args ...string) (string, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "f.yaml")
+	testkit.Must(t, os.WriteFile(path, []byte(file), 0o600))
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	name := flags.String("host-name", "default", "")
+	interval := flags.Duration("interval", time.Second, "")
+	servers := flags.StringSlice("nats", []string{"default"}, "")
+	flags.Bool("insecure", false, "")
+	flags.Bool("version", false, "")
+	AddConfigFlag(flags)
+	testkit.Must(t, flags.Parse(append(args, "--config", path)))
+	err := Load(flags)
+	return fmt.Sprint(*name, " ", *interval, " ", *servers), err
+}
+
+func TestFlagBeatsVariableBeatsFile(t *testing.T) {
+	const file = "host-name: file\ninterval: 2s\nnats: [f1, f2]\n"
+	t.Setenv("FLEET_HOST_NAME", "variable")
+	t.Setenv("FLEET_NATS", "v1,v2 v3")
+	t.Setenv("FLEET_VERSION", "1.2.3")
+	got, err := load(t, file)
+	testkit.Must(t, err)
+	testkit.Equal(t, "without flags", got, "variable 2s [v1 v2 v3]")
+	got, err = load(t, file, "--host-name", "flag", "--nats", "flag")
+	testkit.Must(t, err)
+	testkit.Equal(t, "with flags", got, "flag 2s [flag]")
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for _, file := range []string{
+		"host-name: a\nnats: [b, c]\n",
+		"\ufeffhost-name: a\r\n\r\nnats: b,c\r\n",
+		"# mine\n---\nHost_Name: ' a '\ninterval:\nnats:\n  - b\n  - c\n---\n",
+	} {
+		got, err := load(t, file)
+		testkit.Must(t, err)
+		testkit.Equal(t, file, got, "a 1s [b c]")
+	}
+	got, err := load(t, "# nothing\n")
+	testkit.Must(t, err)
+	testkit.Equal(t, "an empty file", got, "default 1s [default]")
+}
+
+func TestErrorsNameTheSettingAndTheCause(t *testing.T) {
+	for file, want := range map[string]string{
+		"\nhostname: a":                   `f.yaml:2: unknown key "hostname"`,
+		"config: other.yaml":              `f.yaml:1: unknown key "config"`,
+		"interval: 5":                     `f.yaml:1: interval: "5" is not a duration with a unit`,
+		"insecure: maybe":                 `f.yaml:1: insecure: "maybe" is not true or false`,
+		"host-name: [a, b]":               "f.yaml:1: host-name: want a plain value",
+		"host-name: a\nhost_name: b":      "f.yaml:2: host-name is already set on line 1",
+		"host-name: a\n---\ninterval: 1s": "f.yaml:2: a second YAML document",
+		"host-name=a":                     `f.yaml:1: want lines of the form "key: value"`,
+		"nats: [a":                        "f.yaml: yaml: line 1",
+	} {
+		if _, err := load(t, file); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", file, err, want)
+		}
+	}
+	t.Setenv("FLEET_INTERVAL", "soon")
+	if _, err := load(t, ""); err == nil || !strings.Contains(err.Error(), `FLEET_INTERVAL: "soon" is not a duration`) {
+		t.Errorf("got %v", err)
+	}
+}
