@@ -1,0 +1,61 @@
+package aggregator
+
+import (
+	"errors"
+	"net"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+func TestListeners(t *testing.T) {
+	for want, config := range map[string]Config{
+		"127.0.0.1:4222 127.0.0.1:7420 127.0.0.1:7421": {},
+		"[::1]:4222 [::1]:7420 [::1]:7421":             {Listen: "::1"},
+		"0.0.0.0:4222 127.0.0.1:1 0.0.0.0:2":           {Listen: "0.0.0.0", GRPCListen: "127.0.0.1:1", HTTPListen: ":2", Insecure: true},
+	} {
+		c, err := config.completed()
+		testkit.Must(t, err)
+		testkit.Equal(t, "listeners", c.NATSListen+" "+c.GRPCListen+" "+c.HTTPListen, want)
+		testkit.Equal(t, "delays", []time.Duration{c.StaleAfter, c.LostAfter, c.ResolveAfter, c.SettleTime},
+			[]time.Duration{3 * time.Second, 10 * time.Second, 30 * time.Second, 20 * time.Second})
+	}
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for want, config := range map[string]Config{
+		"--listen: 0.0.0.0 is not on loopback":      {Listen: "0.0.0.0"},
+		`--listen: "127.0.0.1:80" is not an IP`:     {Listen: "127.0.0.1:80"},
+		"--grpc-listen: :7420 is not on loopback":   {GRPCListen: ":7420"},
+		"--nats-listen: [::]:1 is not on loopback":  {NATSListen: "[::]:1"},
+		`--http-listen: "7421" is not an address`:   {HTTPListen: "7421"},
+		"--nats: nats.example is not on loopback":   {NATS: []string{"nats.example"}},
+		"give only one of them":                     {NATS: []string{"127.0.0.1"}, NATSListen: "127.0.0.1:1"},
+		"--resolve-after: -1s is negative":          {ResolveAfter: -time.Second},
+		"--lost-after: 1s is less than --stale-aft": {LostAfter: time.Second},
+	} {
+		if _, err := config.completed(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestATakenPortIsNamed(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	defer listener.Close()
+	const free = "127.0.0.1:0"
+	taken := listener.Addr().String()
+	for flag, config := range map[string]Config{
+		"--nats-listen": {NATSListen: taken, GRPCListen: free, HTTPListen: free},
+		"--grpc-listen": {NATSListen: free, GRPCListen: taken, HTTPListen: free},
+		"--http-listen": {NATSListen: free, GRPCListen: free, HTTPListen: taken},
+	} {
+		if err := Run(t.Context(), config); !errors.Is(err, syscall.EADDRINUSE) || !strings.HasPrefix(err.Error(), flag+": listen tcp "+taken) {
+			t.Errorf("%s: got %v", flag, err)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/health"
+	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+func serve(t *testing.T, reports ...*fleetv1.Report) *grpc.ClientConn {
+	t.Helper()
+	m := monitor.New(monitor.Options{Now: time.Now, Delays: health.Delays{Stale: time.Hour, Lost: time.Hour}})
+	for _, report := range reports {
+		data, err := proto.Marshal(report)
+		testkit.Must(t, err)
+		m.Receive(bus.ReportSubject(report.Membership.Name, report.Machine.Name), data)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	served := make(chan error)
+	go func() { served <- Serve(ctx, listener, m) }()
+	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	testkit.Must(t, err)
+	t.Cleanup(func() {
+		cancel()
+		testkit.Must(t, errors.Join(<-served, conn.Close()))
+	})
+	return conn
+}
+
+func TestAFleetTooLargeForOneMessage(t *testing.T) {
+	const chips = 32 * 32 * 48
+	client := fleetv1.NewFleetServiceClient(serve(t, testkit.Pod("a-very-large-slice", 32, 32, 48)...))
+	list, err := client.ListChips(t.Context(), &fleetv1.ListChipsRequest{})
+	testkit.Must(t, err)
+	rows, size := 0, 0
+	for {
+		batch, err := list.Recv()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		testkit.Must(t, err)
+		rows, size = rows+len(batch.Chips), size+proto.Size(batch)
+	}
+	testkit.Equal(t, "chips", rows, chips)
+	testkit.Equal(t, "over gRPC's limit", size > 4<<20, true)
+
+	watch, err := client.Watch(t.Context(), &fleetv1.WatchRequest{})
+	testkit.Must(t, err)
+	var frame fleetv1.WatchResponse
+	for !frame.EndOfFrame {
+		part, err := watch.Recv()
+		testkit.Must(t, err)
+		proto.Merge(&frame, part)
+	}
+	testkit.Equal(t, "frame", []any{frame.Focus, len(frame.Slices), len(frame.Hosts), len(frame.Chips)}, []any{"a-very-large-slice", 1, chips / 4, chips})
+}
+
+func TestWrongNames(t *testing.T) {
+	twin := testkit.Pod("s", 2, 2, 1)[0]
+	twin.Machine.InstanceId, twin.Membership.Zone = "other", "far"
+	client := fleetv1.NewFleetServiceClient(serve(t, testkit.Pod("s", 2, 2, 1)[0], twin))
+	for name, want := range map[string]codes.Code{"s": codes.InvalidArgument, "t": codes.NotFound, "far/s": codes.OK} {
+		list, err := client.ListHosts(t.Context(), &fleetv1.ListHostsRequest{Slice: name})
+		testkit.Must(t, err)
+		_, err = list.Recv()
+		testkit.Equal(t, name, status.Code(err), want)
+	}
+}
+
+func TestHealthAndReflection(t *testing.T) {
+	const service = "fleet.v1.FleetService"
+	conn := serve(t)
+	for _, name := range []string{"", service} {
+		reply, err := healthpb.NewHealthClient(conn).Check(t.Context(), &healthpb.HealthCheckRequest{Service: name})
+		testkit.Must(t, err)
+		testkit.Equal(t, "health", reply.Status, healthpb.HealthCheckResponse_SERVING)
+	}
+	stream, err := reflectionpb.NewServerReflectionClient(conn).ServerReflectionInfo(t.Context())
+	testkit.Must(t, err)
+	testkit.Must(t, stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}))
+	reply, err := stream.Recv()
+	testkit.Must(t, err)
+	if services := reply.GetListServicesResponse().GetService(); !slices.ContainsFunc(services, func(s *reflectionpb.ServiceResponse) bool { return s.Name == service }) {
+		t.Errorf("got %v", services)
+	}
+}

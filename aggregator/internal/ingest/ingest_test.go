@@ -1,0 +1,87 @@
+package ingest
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+const subject = "fleet.v1.report.s.s-w-0"
+
+func encode(t *testing.T, report *fleetv1.Report) []byte {
+	t.Helper()
+	data, err := proto.Marshal(report)
+	testkit.Must(t, err)
+	return data
+}
+
+func TestRefusals(t *testing.T) {
+	type report = *fleetv1.Report
+	for want, spoil := range map[string]func(report){
+		"invalid: no host name":                    func(r report) { r.Machine = nil },
+		"invalid: more than 256 chips":             func(r report) { r.ChipsExpected = 1 << 30 },
+		"invalid: an interval above":               func(r report) { r.Agent.IntervalMs = math.MaxUint32 },
+		"invalid: shape 1000000x1000000x1000000":   func(r report) { r.Membership.Geometry.Shape = &fleetv1.Vector{X: 1e6, Y: 1e6, Z: 1e6} },
+		"invalid: host block":                      func(r report) { r.Membership.Geometry.Block = nil },
+		"invalid: chips 0 and 1 have one PCI":      func(r report) { r.Chips[1].PciAddress = r.Chips[0].PciAddress },
+		"invalid: chip 2 lacks":                    func(r report) { r.Chips[2].Functions = nil },
+		"invalid: the PCI address of chip 2":       func(r report) { r.Chips[2].PciAddress = "\x1b[2J" },
+		"invalid: runtime device ids are not":      func(r report) { r.Devices[1].Id = 0 },
+		"invalid: device 0 has a duty cycle of Na": func(r report) { r.Devices[0].DutyPercent = new(math.NaN()) },
+		"invalid: device 0 has a duty cycle of -1": func(r report) { r.Devices[0].DutyPercent = new(-1.0) },
+		"invalid: device 0 has an impossible":      func(r report) { r.Devices[0].MemoryUsedBytes = new(uint64(math.MaxUint64)) },
+		"wrong_subject: the payload belongs on":    func(r report) { r.Machine.Name = "another" },
+		"too_large: ":                              func(r report) { r.Agent.Version = strings.Repeat("v", bus.MaxReportBytes) },
+	} {
+		r := testkit.Pod("s", 2, 2, 1)[0]
+		spoil(r)
+		if _, refusal := Decode(subject, encode(t, r)); refusal == nil || !strings.HasPrefix(string(refusal.Reason)+": "+refusal.Cause.Error(), want) {
+			t.Errorf("got %v, want %s", refusal, want)
+		}
+	}
+	if _, refusal := Decode(subject, []byte(`{"json": true}`)); refusal == nil || refusal.Reason != Undecodable {
+		t.Errorf("got %v for JSON", refusal)
+	}
+}
+
+func TestANewerAgentsFieldsAreNoFault(t *testing.T) {
+	data := protowire.AppendString(protowire.AppendTag(encode(t, testkit.Pod("s", 2, 2, 1)[0]), 999, protowire.BytesType), "news")
+	if _, refusal := Decode(subject, data); refusal != nil {
+		t.Fatal(refusal.Cause)
+	}
+}
+
+// It goes by the schema, so a string field that is added later must be cleaned too.
+func TestEveryStringIsCleaned(t *testing.T) {
+	const nasty = "\x1b[2J\n"
+	report := testkit.Pod("s", 2, 2, 1)[0]
+	testkit.Must(t, protorange.Range(report.ProtoReflect(), func(p protopath.Values) error {
+		if m, ok := p.Index(-1).Value.Interface().(protoreflect.Message); ok {
+			for i, fields := 0, m.Descriptor().Fields(); i < fields.Len(); i++ {
+				if f := fields.Get(i); f.Kind() == protoreflect.StringKind && f.IsList() {
+					m.Mutable(f).List().Append(protoreflect.ValueOfString(nasty))
+				} else if f.Kind() == protoreflect.StringKind && f.Name() != "pci_address" { // that one is refused
+					m.Set(f, protoreflect.ValueOfString(nasty))
+				}
+			}
+		}
+		return nil
+	}))
+	cleaned, refusal := Decode(bus.ReportSubject(nasty, nasty), encode(t, report))
+	if refusal != nil {
+		t.Fatal(refusal.Cause)
+	}
+	if text := string(encode(t, cleaned)); strings.Contains(text, nasty) || !strings.Contains(text, `\x1b[2J\n`) {
+		t.Errorf("got %v", cleaned)
+	}
+}

@@ -1,0 +1,160 @@
+package monitor
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/testkit"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+const host2Lost = "critical HostLost: s-w-2 has stopped reporting"
+
+func TestAHostIsLostAndComesBack(t *testing.T) {
+	w, hosts := settledPod(t, 4, 4, 1)
+	silence(hosts[2]) // it last spoke a second ago
+	w.run(3 * time.Second)
+	w.expectSlices("s degraded, 3/4 hosts, 12/16 chips")
+	w.run(8 * time.Second)
+	w.expectSlices("s broken, 3/4 hosts, 12/16 chips")
+	w.expect()
+	w.run(100 * time.Millisecond)
+	testkit.Equal(t, "evidence", w.expect(host2Lost)[0].Evidence, []string{
+		"s-w-2 (worker 2): silent, with no goodbye, since 2026-01-01T00:00:24Z (12s)",
+		"position: block (0,2,0) to (1,3,0) of 4x4 (remembered)",
+		"held by python3, pid 42",
+	})
+	hosts[2].heal()
+	w.run(31 * time.Second)
+	w.expect("resolved HostLost: recovered")
+}
+
+func TestALostHostOfAFreeSliceIsAWarning(t *testing.T) {
+	w, hosts := settledPod(t, 4, 4, 1)
+	endJob(hosts...)
+	w.run(time.Second)
+	silence(hosts[2])
+	w.run(time.Minute)
+	w.expect("warning HostLost: s-w-2 has stopped reporting")
+}
+
+func TestALostCubeIsOneIncident(t *testing.T) {
+	w, hosts := settledPod(t, 4, 4, 8)
+	silence(hosts[16:24]...)
+	w.run(time.Second)
+	silence(hosts[24:]...)
+	w.run(time.Minute)
+	w.expect("critical HostLost: all 16 hosts of cube (0,0,1) have stopped reporting")
+}
+
+func TestALostSliceIsOneIncidentAndLeavesAfterADay(t *testing.T) {
+	w, hosts := settledPod(t, 4, 4, 8)
+	silence(hosts...)
+	w.run(time.Minute)
+	page := w.expect("critical HostLost: 32 hosts have stopped reporting: s-w-0, s-w-1, s-w-2 and 29 more")[0]
+	testkit.Equal(t, "last of the evidence", page.Evidence[len(page.Evidence)-1], "and 16 more")
+	w.expectSlices("s lost, 0/32 hosts, 0/128 chips")
+	w.now = w.now.Add(24 * time.Hour)
+	w.run(time.Second)
+	w.expect("resolved HostLost: silent for 24 h")
+	w.expectSlices()
+}
+
+func TestSilenceThatIsNoLoss(t *testing.T) {
+	for name, play := range map[string]func(*world, []*host){
+		"NATS is down, and the agents are slow to return": func(w *world, hosts []*host) {
+			w.deaf = true
+			w.run(5 * time.Minute)
+			w.deaf = false
+			silence(hosts...)
+			w.run(19 * time.Second)
+		},
+		"the aggregator is paused": func(w *world, hosts []*host) {
+			w.now = w.now.Add(time.Minute)
+			silence(hosts...)
+			w.run(19 * time.Second)
+		},
+		"the subscription overflows": func(w *world, hosts []*host) {
+			silence(hosts...)
+			for range 60 {
+				w.breaks++
+				w.run(time.Second)
+			}
+		},
+		"a host is back before the page": func(w *world, hosts []*host) {
+			silence(hosts[2])
+			w.run(10 * time.Second)
+		},
+		"a host reports each half minute": func(w *world, hosts []*host) {
+			hosts[2].Agent.IntervalMs = 30000
+			w.send(hosts[2])
+			w.run(5 * time.Minute)
+			w.expectSlices("s ok, 4/4 hosts, 16/16 chips")
+		},
+		"a host's clock is an hour off": func(w *world, hosts []*host) {
+			hosts[2].SampledUnixMs = w.now.Add(-time.Hour).UnixMilli()
+			w.run(time.Minute)
+		},
+		"an agent is upgraded": func(w *world, hosts []*host) {
+			w.goodbye(hosts[2])
+			w.run(110 * time.Second)
+		},
+		"the slice is stopped, and starts again host by host": func(w *world, hosts []*host) {
+			w.goodbye(hosts...)
+			w.run(5 * time.Minute)
+			w.expectSlices("s stopped, 0/4 hosts, 0/16 chips")
+			for _, h := range hosts {
+				h.reboot(60)
+				w.run(3 * time.Minute)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, hosts := settledPod(t, 4, 4, 1)
+			play(w, hosts)
+			for _, h := range hosts {
+				h.heal()
+			}
+			w.run(time.Minute)
+			w.expect()
+			w.expectSlices("s ok, 4/4 hosts, 16/16 chips")
+		})
+	}
+}
+
+func TestAnOutageDelaysALossAndDoesNotEndIt(t *testing.T) {
+	w, hosts := settledPod(t, 4, 4, 1)
+	silence(hosts[2])
+	for _, want := range [][]string{{host2Lost}, nil} {
+		w.deaf = true
+		w.run(5 * time.Minute)
+		w.expect()
+		w.deaf = false
+		w.run(time.Minute)
+		w.expect(want...)
+	}
+	testkit.Equal(t, "open incidents", len(w.frame("").Incidents), 1)
+}
+
+func TestAnAgentThatStaysStoppedIsMissed(t *testing.T) {
+	w, hosts := settledPod(t, 4, 4, 1)
+	w.goodbye(hosts[2])
+	w.run(123 * time.Second)
+	w.expect("critical HostLost: the agent on s-w-2 stopped while its slice runs on")
+	w.goodbye(hosts...)
+	w.run(31 * time.Second)
+	w.expect("resolved HostLost: the slice was stopped")
+}
+
+func TestASliceFormsWithoutAPage(t *testing.T) {
+	w := newWorld(t)
+	reports := testkit.Pod("s", 2, 4, 4)
+	w.add(reports[3:]...)
+	w.run(12 * time.Minute)
+	w.expectSlices("s forming, 5/8 hosts, 20/32 chips")
+	frame := w.frame("")
+	last := frame.Hosts[7]
+	testkit.Equal(t, "the last host", []any{last.Name, last.GetWorker(), last.State}, []any{"", uint32(2), fleetv1.HostState_HOST_STATE_EXPECTED})
+	testkit.Equal(t, "holes", len(frame.Slices[0].Holes), 3)
+	w.expect()
+}

@@ -1,0 +1,208 @@
+package monitor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/health"
+	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+	"github.com/fleetmon/fleetmon/aggregator/internal/view"
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// world plays a fleet to a monitor, on a fake clock and with the shipped delays.
+type world struct {
+	t       testing.TB
+	monitor *Monitor
+	now     time.Time
+	hosts   []*host
+	// deaf means that NATS is down: no report arrives and no ping returns.
+	deaf   bool
+	breaks uint64
+	pages  []incident.Incident
+}
+
+// host sends its report each second, unless it is silent.
+type host struct {
+	*fleetv1.Report
+	healthy *fleetv1.Report
+	silent  bool
+}
+
+func newWorld(t testing.TB) *world {
+	w := &world{t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
+	w.monitor = New(Options{
+		Now: func() time.Time { return w.now }, Delays: health.Delays{Stale: 3 * time.Second, Lost: 10 * time.Second},
+		SettleTime: 20 * time.Second, ResolveAfter: 30 * time.Second,
+	})
+	return w
+}
+
+// settledPod is a world that has heard one busy slice, named s, for a while.
+func settledPod(t testing.TB, x, y, z int32) (*world, []*host) {
+	w := newWorld(t)
+	hosts := w.add(testkit.Pod("s", x, y, z)...)
+	w.run(25 * time.Second)
+	return w, hosts
+}
+
+func (w *world) add(reports ...*fleetv1.Report) (added []*host) {
+	for _, report := range reports {
+		added = append(added, &host{Report: report, healthy: proto.CloneOf(report)})
+	}
+	w.hosts = append(w.hosts, added...)
+	return added
+}
+
+func (w *world) send(h *host) {
+	h.Sequence++
+	w.deliver(h.Report)
+}
+
+func (w *world) deliver(report *fleetv1.Report) {
+	data, err := proto.Marshal(report)
+	testkit.Must(w.t, err)
+	if refusal := w.monitor.Receive(bus.ReportSubject(report.Membership.GetName(), report.Machine.Name), data); refusal != nil {
+		w.t.Fatal(refusal.Cause)
+	}
+}
+
+func (w *world) run(d time.Duration) {
+	for end := w.now.Add(d); w.now.Before(end); w.now = w.now.Add(100 * time.Millisecond) {
+		if w.deaf {
+			w.breaks++
+		} else {
+			for _, h := range w.hosts {
+				if !h.silent && w.now.UnixMilli()%int64(h.Agent.IntervalMs) == 0 {
+					w.send(h)
+				}
+			}
+			w.monitor.Confirm(w.now, w.breaks)
+		}
+		w.pages = append(w.pages, w.monitor.Step()...)
+	}
+}
+
+func (w *world) goodbye(hosts ...*host) {
+	for _, h := range hosts {
+		h.silent = true
+		h.Sequence++
+		w.deliver(&fleetv1.Report{Machine: h.Machine, Membership: h.Membership, Agent: h.Agent, Sequence: h.Sequence, Goodbye: true})
+	}
+}
+
+// expect checks the pages since its last call, and returns them.
+func (w *world) expect(want ...string) []incident.Incident {
+	w.t.Helper()
+	var got []string
+	for _, p := range w.pages {
+		if p.Ended.IsZero() {
+			got = append(got, fmt.Sprintf("%s %s: %s", vocab.Word(p.Severity), p.Kind, p.Summary))
+		} else {
+			got = append(got, fmt.Sprintf("resolved %s: %s", p.Kind, p.Resolution))
+		}
+	}
+	testkit.Equal(w.t, "pages", got, want)
+	pages := w.pages
+	w.pages = nil
+	return pages
+}
+
+func (w *world) frame(slice string) (frame *fleetv1.WatchResponse) {
+	w.t.Helper()
+	var err error
+	w.monitor.Read(func(v view.View) { frame, err = v.Frame(slice) })
+	testkit.Must(w.t, err)
+	return frame
+}
+
+func (w *world) expectSlices(want ...string) {
+	w.t.Helper()
+	var got []string
+	for _, s := range w.frame("").Slices {
+		got = append(got, fmt.Sprintf("%s %s, %d/%d hosts, %d/%d chips", s.Name, vocab.Word(s.State), s.HostsUp, s.HostsExpected, s.ChipsOk, s.ChipsExpected))
+	}
+	testkit.Equal(w.t, "slices", got, want)
+}
+
+// expectChips checks one host's chips, as "coordinate health activity duty".
+func (w *world) expectChips(h *host, want ...string) {
+	w.t.Helper()
+	var got []string
+	for _, c := range w.frame(h.healthy.Membership.GetName()).Chips {
+		if duty := "-"; c.Host == h.Machine.Name {
+			if c.Usage != nil && c.Usage.DutyPercent != nil {
+				duty = fmt.Sprint(*c.Usage.DutyPercent)
+			}
+			got = append(got, fmt.Sprint(grid.VectorOf(c.Coord), " ", vocab.Word(c.Health), " ", vocab.Word(c.Activity), " ", duty))
+		}
+	}
+	testkit.Equal(w.t, "chips", got, want)
+}
+
+func (w *world) expectPlaces(want string) {
+	w.t.Helper()
+	var got []string
+	for _, h := range w.frame("").Hosts {
+		got = append(got, fmt.Sprint(grid.VectorOf(h.Origin), " ", vocab.Word(h.CoordSource)))
+	}
+	testkit.Equal(w.t, "places", strings.Join(got, ", "), want)
+}
+
+func (h *host) removeChip(rank int) {
+	address := h.healthy.Chips[rank].PciAddress
+	h.Chips = slices.DeleteFunc(h.Chips, func(c *fleetv1.BusChip) bool { return c.PciAddress == address })
+}
+
+func (h *host) removeDevice(rank int) {
+	id := h.healthy.Devices[rank].Id
+	h.Devices = slices.DeleteFunc(h.Devices, func(d *fleetv1.RuntimeDevice) bool { return d.Id == id })
+}
+
+func (h *host) heal() {
+	sequence := h.Sequence
+	h.Report, h.silent = proto.CloneOf(h.healthy), false
+	h.Sequence = sequence
+}
+
+func (h *host) setSource(source fleetv1.Source, state fleetv1.SourceState) {
+	h.Sources[source-1].State = state
+}
+
+func (h *host) reboot(uptime uint64) {
+	h.Machine.BootId += "'"
+	h.Machine.UptimeSeconds = &uptime
+	h.restartAgent()
+}
+
+func (h *host) restartAgent() {
+	h.Agent.Id++
+	h.Sequence, h.silent = 0, false
+}
+
+func (h *host) loseMetadata() {
+	h.Machine.InstanceId, h.Membership, h.ChipsExpected = "", nil, 0
+	h.setSource(fleetv1.Source_SOURCE_METADATA, fleetv1.SourceState_SOURCE_STATE_FAILED)
+}
+
+func endJob(hosts ...*host) {
+	for _, h := range hosts {
+		h.Devices, h.Holders = nil, nil
+		h.setSource(fleetv1.Source_SOURCE_LIBTPU, fleetv1.SourceState_SOURCE_STATE_ABSENT)
+	}
+}
+
+func silence(hosts ...*host) {
+	for _, h := range hosts {
+		h.silent = true
+	}
+}
