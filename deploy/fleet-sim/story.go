@@ -58,14 +58,11 @@ func (s *story) tellOf(page simfleet.Page) {
 			break
 		}
 	}
-	details := []string{page.Annotations["summary"]}
+	lines := []string{text, page.Annotations["summary"]}
 	if page.Status == "firing" {
-		details = append(details, strings.Split(page.Annotations["description"], "\n")...)
+		lines = append(lines, strings.Split(page.Annotations["description"], "\n")...)
 	}
-	for _, line := range details {
-		text += "\n" + strings.Repeat(" ", 21) + line
-	}
-	s.tell(page.Received, text)
+	s.tell(page.Received, strings.Join(lines, "\n"+strings.Repeat(" ", 21)))
 }
 
 func (s *story) tell(at time.Time, text string) {

@@ -118,13 +118,13 @@ func (g Geometry) step(chip Vector, axis, direction int) (Vector, bool) {
 
 // Links names the pattern of links in words, or is empty if it is not known.
 func (g Geometry) Links() string {
-	wrapped := ""
+	var axes []rune
 	for axis, name := range "xyz" {
 		if g.Wrap[axis] {
-			wrapped += string(name)
+			axes = append(axes, name)
 		}
 	}
-	switch {
+	switch wrapped := string(axes); {
 	case !g.WrapKnown:
 		return ""
 	case g.Twisted:

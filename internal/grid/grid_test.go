@@ -133,7 +133,7 @@ func TestBlockHoldingRefuses(t *testing.T) {
 }
 
 func TestParseShape(t *testing.T) {
-	for text, want := range map[string]Vector{"4x8": {4, 8, 1}, "4X4X8": {4, 4, 8}, " 2, 2, 1 ": quad} {
+	for text, want := range map[string]Vector{"4x8": {4, 8, 1}, "4X4X8": {4, 4, 8}, "2, 2 ,1": quad} {
 		got, err := ParseShape(text)
 		testkit.Must(t, err)
 		testkit.Equal(t, text, got, want)

@@ -18,18 +18,21 @@ type Listings struct {
 
 // Listing is what one job printed of its devices.
 type Listing struct {
-	Name            string `json:"name"`
-	AcceleratorType string `json:"accelerator_type"`
-	Shape           [3]int `json:"shape"`
-	DevicesPerChip  int    `json:"devices_per_chip"`
-	ProcessBounds   [3]int `json:"chips_per_process_bounds"`
-	Complete        bool   `json:"complete"`
-	Devices         []struct {
-		ID      int    `json:"id"`
-		Process *int   `json:"process_index"`
-		Coord   [3]int `json:"coords"`
-		Core    int    `json:"core_on_chip"`
-	} `json:"devices"`
+	Name            string         `json:"name"`
+	AcceleratorType string         `json:"accelerator_type"`
+	Shape           [3]int         `json:"shape"`
+	DevicesPerChip  int            `json:"devices_per_chip"`
+	ProcessBounds   [3]int         `json:"chips_per_process_bounds"`
+	Complete        bool           `json:"complete"`
+	Devices         []ListedDevice `json:"devices"`
+}
+
+// ListedDevice is one device of a listing.
+type ListedDevice struct {
+	ID      int    `json:"id"`
+	Process *int   `json:"process_index"`
+	Coord   [3]int `json:"coords"`
+	Core    int    `json:"core_on_chip"`
 }
 
 // ReadListings reads them, or skips the test.

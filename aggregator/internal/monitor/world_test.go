@@ -39,6 +39,7 @@ type host struct {
 }
 
 func newWorld(t testing.TB) *world {
+	t.Helper()
 	w := &world{t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	w.monitor = New(Options{
 		Now: func() time.Time { return w.now }, Delays: health.Delays{Stale: 3 * time.Second, Lost: 10 * time.Second},
@@ -49,6 +50,7 @@ func newWorld(t testing.TB) *world {
 
 // settledPod is a world that has heard one busy slice, named s, for a while.
 func settledPod(t testing.TB, x, y, z int32) (*world, []*host) {
+	t.Helper()
 	w := newWorld(t)
 	hosts := w.add(testkit.Pod("s", x, y, z)...)
 	w.run(25 * time.Second)

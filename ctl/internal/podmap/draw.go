@@ -24,23 +24,32 @@ func (m *Map) Title() string {
 }
 
 // Draw returns the z-planes side by side, then a legend. If the chips do not fit
-// in width by height, a cell stands for a host, or for a cube.
-func (m *Map) Draw(width, height int) (lines []string) {
-	if !m.Geometry.Known() {
+// in width by height, a cell stands for a host, a cube, or all that lies along z.
+func (m *Map) Draw(width, height int) []string {
+	g := m.Geometry
+	if !g.Known() {
 		return []string{look.Faint("no map: the slice's shape is not known")}
 	}
-	scales := []scale{{grid.Vector{1, 1, 1}, ""}, {m.Geometry.Block, "host"}}
-	if m.Geometry.HasCubes() {
+	scales := []scale{{grid.Vector{1, 1, 1}, ""}, {g.Block, "host"}}
+	if g.HasCubes() {
 		scales = append(scales, scale{grid.Vector{grid.CubeSide, grid.CubeSide, grid.CubeSide}, "cube"})
 	}
+	coarsest := scales[len(scales)-1]
+	if coarsest.unit[2] < g.Shape[2] {
+		coarsest.unit[2], coarsest.name = g.Shape[2], "stack of "+coarsest.name+"s"
+	}
 	for _, s := range scales {
+		if 2*g.Shape.Div(s.unit).Volume()/max(1, width) > height {
+			continue // not worth drawing to find out
+		}
 		d := m.at(s)
-		var fits bool
-		if lines, fits = d.planes(width); fits && len(lines) < height || s == scales[len(scales)-1] {
+		if lines, fits := d.planes(width); fits && len(lines) < height {
 			return append(lines, d.legend())
 		}
 	}
-	return lines
+	d := m.at(coarsest)
+	lines, _ := d.planes(width)
+	return append(lines, d.legend())
 }
 
 // scale is how many chips one cell stands for.
@@ -70,7 +79,7 @@ func (m *Map) at(s scale) drawing {
 
 // planes sets as many planes in a row as the width takes, and says whether it takes one.
 func (d drawing) planes(width int) (lines []string, fits bool) {
-	const gap = 3
+	const gap = 2
 	planes := make([][]string, d.size[2])
 	planeWidth := 0
 	for z := range planes {
@@ -144,12 +153,12 @@ func (d drawing) plane(z int) []string {
 		}
 		lines = append(lines, indent+look.Faint(heading))
 	}
-	lines = append(lines, look.Faint(row(indent, "  ", func(x int) string {
+	lines = append(lines, look.Faint(strings.TrimRight(row(indent, "  ", func(x int) string {
 		if x%2 == 1 {
 			return "  "
 		}
 		return fmt.Sprintf("%-2d", x*d.unit[0])
-	}, " ")))
+	}, " "), " ")))
 	for y := range d.size[1] {
 		switch d.borderBefore(1, y) {
 		case betweenCubes:
@@ -176,16 +185,16 @@ var (
 
 func (d drawing) legend() string {
 	var parts []string
+	if d.name != "" {
+		parts = append(parts, look.Faint("worst of each "+d.name+":"))
+	}
 	for m, shown := range marks {
 		if slices.Contains(d.marks, mark(m)) {
 			parts = append(parts, shown.glyph+" "+shown.meaning)
 		}
 	}
 	if slices.Contains(d.guessed, true) {
-		parts = append(parts, guessMark+" position guessed")
-	}
-	if d.name != "" {
-		parts = append(parts, look.Faint("(a cell is a "+d.name+", and shows its worst chip)"))
+		parts = append(parts, guessMark+" guessed")
 	}
 	return strings.Join(parts, "  ")
 }

@@ -29,7 +29,7 @@ var marks = [...]struct{ glyph, meaning string }{
 	free:     {"○", "free"},
 	well:     {"◇", "ok, use unknown"},
 	stopped:  {look.Faint("-"), "stopped"},
-	hole:     {look.Faint("·"), "no host placed"},
+	hole:     {look.Faint("·"), "hole"},
 	unknown:  {look.Warning("?"), "unknown"},
 	degraded: {look.Warning("▲"), "degraded"},
 	lost:     {look.Fault("!"), "host lost"},

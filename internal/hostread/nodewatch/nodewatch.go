@@ -36,8 +36,11 @@ func Watch(ctx context.Context, root string, changed chan<- struct{}) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-watcher.Errors:
-			// Events were dropped, so anything may have changed.
+		case err := <-watcher.Errors:
+			// After an overflow, anything may have changed.
+			if !errors.Is(err, fsnotify.ErrEventOverflow) {
+				return err
+			}
 		case event := <-watcher.Events:
 			if event.Name == vfio && event.Has(fsnotify.Create) {
 				err = watchVFIO()

@@ -1,0 +1,29 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - durationcheck
+    - errorlint
+    - gocritic
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - thelper
+    - unconvert
+    - unparam
+    - usetesting
+    - wastedassign
+  settings:
+    thelper:
+      tb:
+        name: false
+  exclusions:
+    presets:
+      - std-error-handling # Close, and printing to a terminal
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/fleetmon/fleetmon/ctl"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(data)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+func (o *output) expect(t *testing.T, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(o.String(), part) {
+			t.Errorf("no %q in:\n%s", part, o)
+		}
+	}
+}
+
+// sim runs fleet-sim without a terminal, on a free port unless the line names one.
+func sim(ctx context.Context, out *output, line string) int {
+	return run(ctx, strings.Fields("--grpc-listen 127.0.0.1:0 "+line), ctl.Streams{Out: out, Err: out})
+}
+
+func TestTheMainJobOnATakenPort(t *testing.T) {
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	t.Setenv("FLEET_OUTPUT", "json") // the user's settings are for another fleet
+	t.Setenv("FLEET_CONFIG", "/no/such")
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	defer taken.Close()
+
+	var out output
+	code := sim(t.Context(), &out, "--grpc-listen "+taken.Addr().String())
+	out.expect(t, "SIMULATED hardware: 3 slices, 21 hosts", "is taken; using", "webhook:   ChipDead firing", "1 dead", "✗ dead")
+	testkit.Equal(t, "exit code", code, 0)
+	left, err := os.ReadDir(temp)
+	testkit.Must(t, err)
+	testkit.Equal(t, "files left", len(left), 0)
+}
+
+func TestItFailsIfTheAlertNeverComes(t *testing.T) {
+	var out output
+	// A host that is off the network cannot tell of its chip.
+	code := sim(t.Context(), &out, "--slice v6e-4 --fault chip@500ms --fault host@0s --timeout 1s")
+	out.expect(t, "fleet-sim: no firing HostLost reached the webhook within 1s")
+	testkit.Equal(t, "exit code", code, 1)
+}
+
+func TestServe(t *testing.T) {
+	var out output
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	code := make(chan int, 1)
+	go func() {
+		code <- sim(ctx, &out, "--serve --slice a=tpu7x-16:2x2x2 --slice b=v3-8:idle --fault chip:b-w-0:3@0s")
+	}()
+	testkit.Eventually(t, func() error {
+		if !strings.Contains(out.String(), "chip 3 (0000:00:07.0) on b-w-0 is dead") {
+			return errors.New(out.String())
+		}
+		return nil
+	})
+
+	var slices output
+	server := regexp.MustCompile(`--server (\S+)`).FindStringSubmatch(out.String())[1]
+	ctl.Run(t.Context(), []string{"--server", server, "slices", "-o", "csv"}, ctl.Streams{Out: &slices, Err: &slices})
+	slices.expect(t, "a,simulated,us-central2-b,tpu7x-16", "broken")
+	cancel()
+	testkit.Equal(t, "exit code", <-code, 0)
+}
+
+func TestBadFlagsAreNamed(t *testing.T) {
+	for line, want := range map[string]string{
+		"--slice a=v9-8":               "--slice a=v9-8: \"v9-8\" is not an accelerator type",
+		"--slice a=v4-8:4x4":           "v4-8 has 4 chips, but 4x4 has 16",
+		"--slice a=v4-8:twisted":       "cannot be twisted",
+		"--slice a=v4-8:busy":          `"busy" is not a shape, twisted or idle`,
+		"--slice a/b=v4-8":             "want a name",
+		"--slice v4-8,v4-8":            "another slice has that name",
+		"--slice v5p-12288":            "that makes 1536 hosts",
+		"--fault fire":                 "want chip[:HOST[:CHIP]]",
+		"--fault chip:sim-train-w-16":  "names run like sim-train-w-0 to sim-train-w-15",
+		"--fault node:sim-serve-w-1:4": "sim-serve-w-1 has chips 0 to 3",
+		"--fault host@3":               `"3" is not a delay`,
+	} {
+		if _, err := parseOptions(strings.Fields(line), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", line, err, want)
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/fleetmon/fleetmon/internal/simfleet/fleettest"
+	"github.com/fleetmon/fleetmon/internal/simhost"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them fit than there are cores.
+	if err := flag.Set("test.parallel", "5"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
+
+// patientFleet is an aggregator and one slice, named s, with no job and no agents yet.
+func patientFleet(t *testing.T, acceleratorType string) (fleettest.Fleet, *simhost.Slice) {
+	t.Helper()
+	t.Parallel()
+	f := fleettest.New(t)
+	testkit.Must(t, f.StartAggregator(fleettest.Patient))
+	return f, f.Slice(simhost.Spec{Name: "s", AcceleratorType: acceleratorType, Seed: 1})
+}
+
+func get(t *testing.T, f fleettest.Fleet, path string) (int, string) {
+	t.Helper()
+	response, err := http.Get("http://" + f.Addrs.HTTP + path)
+	testkit.Must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	testkit.Must(t, err)
+	return response.StatusCode, string(body)
+}
+
+func awaitStatus(t *testing.T, f fleettest.Fleet, path string, want int) {
+	t.Helper()
+	testkit.Eventually(t, func() error {
+		if code, body := get(t, f, path); code != want {
+			return fmt.Errorf("%s: %d %s", path, code, body)
+		}
+		return nil
+	})
+}
+
+func metric(t *testing.T, f fleettest.Fleet, series string) int {
+	t.Helper()
+	_, body := get(t, f, "/metrics")
+	match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (\d+)$`).FindStringSubmatch(body)
+	if match == nil {
+		t.Fatalf("no %s in:\n%s", series, body)
+	}
+	n, err := strconv.Atoi(match[1])
+	testkit.Must(t, err)
+	return n
+}
+
+// awaitReports waits for n more reports, which gives a false page its chance.
+func awaitReports(t *testing.T, f fleettest.Fleet, n int) {
+	t.Helper()
+	const series = "fleet_reports_accepted_total"
+	want := metric(t, f, series) + n
+	testkit.Eventually(t, func() error {
+		if got := metric(t, f, series); got < want {
+			return fmt.Errorf("%d of %d reports", got, want)
+		}
+		return nil
+	})
+}
