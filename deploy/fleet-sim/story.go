@@ -51,13 +51,14 @@ func (s *story) advance() error {
 }
 
 func (s *story) tellOf(page simfleet.Page) {
-	text := fmt.Sprintf("webhook:   %s %s (%s, slice %s)", page.Labels["alertname"], page.Status, page.Labels["severity"], page.Labels["slice"])
+	delay := ""
 	for i, taken := range slices.Backward(s.taken) {
 		if s.steps[i].answeredBy(page) {
-			text += fmt.Sprintf(", %.1f s later", page.Received.Sub(taken).Seconds())
+			delay = fmt.Sprintf(", %.1f s later", page.Received.Sub(taken).Seconds())
 			break
 		}
 	}
+	text := fmt.Sprintf("webhook:   %s %s (%s, slice %s)%s", page.Labels["alertname"], page.Status, page.Labels["severity"], page.Labels["slice"], delay)
 	lines := []string{text, page.Annotations["summary"]}
 	if page.Status == "firing" {
 		lines = append(lines, strings.Split(page.Annotations["description"], "\n")...)
