@@ -13,6 +13,7 @@ import (
 	"github.com/fleetmon/fleetmon/internal/hostread"
 	"github.com/fleetmon/fleetmon/internal/hostread/nodewatch"
 	"github.com/fleetmon/fleetmon/internal/hostread/source"
+	"github.com/fleetmon/fleetmon/internal/settings"
 )
 
 const (
@@ -28,11 +29,11 @@ const (
 func Run(ctx context.Context, config Config) error {
 	config = config.withDefaults()
 	if err := config.check(); err != nil {
-		return err
+		return settings.Invalid{Err: err}
 	}
 	sampler, err := hostread.NewSampler(config.sources())
 	if err != nil {
-		return err
+		return settings.Invalid{Err: err}
 	}
 	defer sampler.Close()
 	ctx, cancel := context.WithCancel(ctx)
@@ -43,6 +44,7 @@ func Run(ctx context.Context, config Config) error {
 
 	var background sync.WaitGroup
 	defer background.Wait()
+	defer cancel() // also in a panic, which would else hang in Wait
 	changed := make(chan struct{}, 1)
 	background.Go(func() {
 		if err := nodewatch.Watch(ctx, config.HostRoot, changed); err != nil {
@@ -50,31 +52,35 @@ func Run(ctx context.Context, config Config) error {
 		}
 	})
 	out := newPublisher(config)
-	defer out.close()
+	defer out.link.Close()
 	background.Go(func() { out.keepPinging(ctx) })
 
 	journal := journal{log: config.Log}
 	var again <-chan time.Time
 	nodesChanged := changed
-	for {
+	for ctx.Err() == nil {
 		report := sampler.Sample(ctx, min(config.Interval/2, maxPatience))
 		if ctx.Err() != nil {
-			return nil
+			break
 		}
 		journal.note(report)
 		out.publish(report)
+		if nodesChanged == nil && again == nil {
+			again = time.After(followUp) // from now, as the sample may have waited for a source
+		}
 
 		select {
 		case <-ctx.Done():
-			return nil
 		case <-time.After(untilNextTick(time.Now(), config.Interval)):
 		case <-nodesChanged:
 			// Further changes wait for the follow-up, which bounds the rate of reports.
-			again, nodesChanged = time.After(followUp), nil
+			nodesChanged = nil
 		case <-again:
 			again, nodesChanged = nil, changed
 		}
 	}
+	out.sayGoodbye()
+	return nil
 }
 
 // untilNextTick aligns reports to the wall clock, so that a slice is seen at one

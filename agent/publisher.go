@@ -74,9 +74,8 @@ func (p *publisher) keepPinging(ctx context.Context) {
 	}
 }
 
-// close says goodbye, so that an upgrade or a shutdown is not taken for a lost host.
-func (p *publisher) close() {
-	defer p.link.Close()
+// sayGoodbye keeps an upgrade or a shutdown from being taken for a lost host.
+func (p *publisher) sayGoodbye() {
 	if p.last == nil {
 		return
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
 	"github.com/fleetmon/fleetmon/aggregator/internal/web"
 	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/settings"
 )
 
 // Run serves until ctx ends, and then returns nil. It fails for a bad Config or a
@@ -24,14 +25,14 @@ import (
 func Run(ctx context.Context, config Config) error {
 	config, err := config.completed()
 	if err != nil {
-		return err
+		return settings.Invalid{Err: err}
 	}
 	var notifications notify.Counts
 	var queues []*notify.Queue
 	for _, address := range config.Webhooks {
 		webhook, err := notify.NewWebhook(address)
 		if err != nil {
-			return fmt.Errorf("--webhook: %w", err)
+			return settings.Invalid{Err: fmt.Errorf("--webhook: %w", err)}
 		}
 		queues = append(queues, notify.NewQueue(webhook, &notifications, config.Log))
 	}

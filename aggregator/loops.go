@@ -47,7 +47,7 @@ func keepJudging(ctx context.Context, m *monitor.Monitor, queues []*notify.Queue
 			for _, queue := range queues {
 				queue.Add(in)
 			}
-			log := log.With("incident", in.ID, "kind", in.Kind, "slice", in.Slice)
+			log := log.With("incident", in.ID, "kind", in.Kind, "slice", in.Slice.Name)
 			if in.Ended.IsZero() {
 				log.Warn("incident opened", "severity", vocab.Word(in.Severity), "summary", in.Summary)
 			} else {

@@ -47,7 +47,7 @@ func parseFault(text string, fleet []slice, n int) (fault, error) {
 		}
 	}
 	s := fleet[f.slice]
-	f.host, f.chip = name(s, f.worker), s.chips/2
+	f.host, f.chip = name(s, f.worker), (s.chips/2+n/s.hosts)%s.chips
 	if len(parts) > 2 {
 		var err error
 		if f.chip, err = strconv.Atoi(parts[2]); err != nil || f.chip < 0 || f.chip >= s.chips {
@@ -75,11 +75,12 @@ func schedule(o options) (steps []step) {
 }
 
 func (s step) String() string {
+	const resolves = "; its alert resolves in 30 s"
 	switch {
 	case s.heals && s.kind == "host":
-		return s.host + " is back on the network"
+		return s.host + " is back on the network" + resolves
 	case s.heals:
-		return fmt.Sprintf("chip %d of %s is back", s.chip, s.host)
+		return fmt.Sprintf("chip %d of %s is back", s.chip, s.host) + resolves
 	case s.kind == "host":
 		return s.host + " drops off the network"
 	case s.kind == "node":

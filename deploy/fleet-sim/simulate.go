@@ -65,7 +65,7 @@ func (s simulation) start(ctx context.Context) error {
 	for _, slice := range s.slices {
 		hosts, chips = hosts+slice.hosts, chips+slice.hosts*slice.chips
 	}
-	fmt.Fprintf(s.streams.Out, "Starting a real aggregator and real agents on SIMULATED hardware: %s, %s, %s.\n",
+	fmt.Fprintf(s.streams.Out, "Real agents on SIMULATED hardware: %s, %s, %s.\n",
 		vocab.Count(len(s.slices), "slice"), vocab.Count(hosts, "host"), vocab.Count(chips, "TPU chip"))
 
 	config := aggregator.Config{Name: "SIMULATED fleet", GRPCListen: s.grpcListen, Webhooks: s.webhooks}

@@ -129,6 +129,9 @@ func (l *Link) dial(closed chan struct{}) (*nats.Conn, error) {
 // interrupted counts a break, and logs each kind at most once a minute.
 func (l *Link) interrupted(message string, cause error) {
 	l.breaks.Add(1)
+	if cause == nil {
+		return // the link hung up by itself, and has said why
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if last, warned := l.warnedAt[message]; !warned || time.Since(last) > time.Minute {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -27,7 +28,7 @@ type Program struct {
 }
 
 // Main runs the program and returns its exit code: 0 after a clean stop, 2 for a
-// flag, variable or file that cannot be parsed, and 1 for any other failure.
+// wrong flag, variable or file, and 1 for any other failure.
 func (p Program) Main(args []string) int {
 	flags := pflag.NewFlagSet(p.Name, pflag.ContinueOnError)
 	flags.SortFlags = false
@@ -66,15 +67,18 @@ func (p Program) Main(args []string) int {
 	defer stop()
 	if err := p.Run(ctx, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", p.Name, err)
+		if _, invalid := errors.AsType[settings.Invalid](err); invalid {
+			return 2
+		}
 		return 1
 	}
 	return 0
 }
 
-// SignalContext ends on SIGINT, SIGTERM or any of the further signals given. A
-// second signal then kills the process, in case the clean stop hangs.
+// SignalContext ends on SIGINT, SIGTERM or any of the further signals given. Signals
+// often come in pairs, so only one that comes ten seconds later kills the process.
 func SignalContext(further ...os.Signal) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(context.Background(), append(further, os.Interrupt, syscall.SIGTERM)...)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(10*time.Second, stop) })
 	return ctx, stop
 }

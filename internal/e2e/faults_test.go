@@ -84,7 +84,10 @@ func TestAVanishedNodeIsReportedBetweenTicks(t *testing.T) {
 		}
 		return errors.Join(host.RemoveNode(0), host.RestoreChip(0), errors.New("no report"))
 	})
-	// Two regular reports would take longer than the test waits.
+	// Two regular reports would take longer than the test waits. The job hangs as
+	// its chip dies, which holds up the first report and must not use up the second.
+	testkit.Must(t, host.StartJob())
+	host.SetRuntimeFault(simhost.Hang)
 	testkit.Must(t, host.RemoveChip(3))
 	f.AwaitPage("firing", "ChipDead", host)
 }

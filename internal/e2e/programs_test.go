@@ -55,8 +55,8 @@ func TestTheBinaries(t *testing.T) {
 		"fleet-agent --simulate":            {2, "fleet-agent: unknown flag: --simulate\n"},
 		"fleet-agent --log-level loud":      {2, `"loud" is not debug`},
 		"fleet-agent --config /no/such":     {2, "--config: open /no/such"},
-		"fleet-agent --topology 4":          {1, "fleet-agent: --topology: "},
-		"fleet-aggregator --webhook nohttp": {1, "fleet-aggregator: --webhook: "},
+		"fleet-agent --topology 4":          {2, "fleet-agent: --topology: "},
+		"fleet-aggregator --webhook nohttp": {2, "fleet-aggregator: --webhook: "},
 		"fleetctl top":                      {1, "cannot reach an aggregator at " + f.Addrs.GRPC},
 	} {
 		words := strings.Fields(line)

@@ -98,9 +98,9 @@ func TestATwistedTorus(t *testing.T) {
 
 	testkit.Must(t, host.RemoveChip(1))
 	testkit.Equal(t, "evidence", f.AwaitPage("firing", "ChipDead", host).Annotations["description"], fmt.Sprintf(
-		"%s (worker %d), chip 1, tpu-v4 at 0000:00:05.0: left the PCI bus\n"+
-			"position: block (2,0,4) to (3,1,4) of 4x4x8 (remembered), cube (0,0,1); the chip is at (3,0,4), whose device id vanished; "+
-			"it links to (2,0,4) (0,0,0) (3,3,0) (3,1,4) (3,0,3) (3,0,5)\nheld by python3, pid %d", host.Name, host.Worker, host.PID()))
+		"%s (worker %d), chip 1: tpu-v4 at 0000:00:05.0\nblock (2,0,4) to (3,1,4) of 4x4x8, cube (0,0,1), by its earlier device ids\n"+
+			"the chip is at (3,0,4), whose device id vanished\nit links to (2,0,4) (0,0,0) (3,3,0) (3,1,4) (3,0,3) (3,0,5)\nheld by python3, pid %d",
+		host.Name, host.Worker, host.PID()))
 }
 
 func TestFlagsStandInForMetadata(t *testing.T) {

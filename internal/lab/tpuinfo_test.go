@@ -125,24 +125,24 @@ func on(t *testing.T, host *simhost.Host, command ...string) string {
 	return string(out)
 }
 
-// tables reads the rows of tpu-info's boxed tables, by title.
+// tables reads the rows of tpu-info's Markdown tables, by the line above each.
 func tables(text string) map[string][][]string {
 	found := map[string][][]string{}
-	var title, previous string
+	title, inBody := "", false
 	for line := range strings.Lines(text) {
 		switch line = strings.TrimSpace(line); {
-		case strings.HasPrefix(line, "┏"):
-			title = previous
-		case strings.HasPrefix(line, "└"):
-			title = ""
-		case strings.HasPrefix(line, "│") && title != "":
-			cells := strings.Split(strings.Trim(line, "│"), "│")
+		case line == "":
+		case !strings.HasPrefix(line, "|"):
+			title, inBody = line, false
+		case strings.HasPrefix(line, "|-"):
+			inBody = true
+		case inBody:
+			cells := strings.Split(line[1:len(line)-1], "|")
 			for i := range cells {
 				cells[i] = strings.TrimSpace(cells[i])
 			}
 			found[title] = append(found[title], cells)
 		}
-		previous = line
 	}
 	return found
 }

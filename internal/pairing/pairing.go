@@ -52,7 +52,9 @@ type Slot struct {
 	// Seen is false for a chip that is only expected, whose rank is not known.
 	Seen  bool
 	OnBus bool
-	Held  bool
+	// Holder is the pid that has the chip, or 0. Free says that it is known that none has.
+	Holder int
+	Free   bool
 	// Last is the number that the slot was last paired with, or None.
 	Last int
 }
@@ -60,29 +62,34 @@ type Slot struct {
 // Pair gives the slot of each of the ascending chip numbers, or nil if it cannot tell.
 func Pair(numbers []int, slots []Slot, geometry grid.Geometry) []int {
 	ranked := !slices.ContainsFunc(slots, func(s Slot) bool { return !s.Seen })
-	if ranked && len(numbers) == len(slots) {
-		return where(slots, func(Slot) bool { return true })
+	held := where(slots, func(s Slot) bool { return s.Holder != 0 })
+	if len(numbers) == 0 || ambiguous(numbers, slots, held) {
+		return nil
 	}
-
-	held := where(slots, func(s Slot) bool { return s.Held })
-	// A job on some of the chips counts them from 0, whichever they are. So a
-	// pairing is wrong if it gives a reading to a chip that the job left free.
-	plausible := func(paired []int) bool {
-		return paired != nil && (len(held) == 0 || !slices.ContainsFunc(paired, func(i int) bool { return slots[i].OnBus && !slots[i].Held }))
+	var all, byPosition []int
+	if ranked {
+		all, byPosition = where(slots, func(Slot) bool { return true }), Ranks(numbers, len(slots), geometry)
 	}
-	if paired := asBefore(numbers, slots); plausible(paired) {
-		return paired
-	}
-	if len(held) == len(numbers) {
-		return held
-	}
-	if onBus := where(slots, func(s Slot) bool { return s.OnBus }); len(onBus) == len(numbers) {
-		return onBus
-	}
-	if paired := Ranks(numbers, len(slots), geometry); ranked && plausible(paired) {
-		return paired
+	onBus := where(slots, func(s Slot) bool { return s.OnBus })
+	for _, paired := range [][]int{all, asBefore(numbers, slots), held, onBus, byPosition} {
+		// A job on some of the chips counts them from 0, whichever they are. So a
+		// pairing is wrong if it gives a reading to a chip that the job left free.
+		if len(paired) == len(numbers) && (len(held) == 0 || !slices.ContainsFunc(paired, func(i int) bool { return slots[i].Free })) {
+			return paired
+		}
 	}
 	return nil
+}
+
+// ambiguous spots several jobs that each count from 0, whose ids could be any one's.
+func ambiguous(numbers []int, slots []Slot, held []int) bool {
+	chips := map[int]int{} // by pid
+	most := 0
+	for _, i := range held {
+		chips[slots[i].Holder]++
+		most = max(most, chips[slots[i].Holder])
+	}
+	return len(chips) > 1 && slices.Max(numbers) < most
 }
 
 // Ranks gives each number's rank among all the chips of a host, or nil if it

@@ -8,10 +8,10 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// slots reads h for held, f for free, - for a chip that left and ? for one never seen.
+// slots reads h and j for held by two jobs, f for free, - for a chip that left and ? for one never seen.
 func slots(states string, last ...int) (all []Slot) {
 	for i, state := range states {
-		all = append(all, Slot{Seen: state != '?', OnBus: state == 'h' || state == 'f', Held: state == 'h', Last: None})
+		all = append(all, Slot{Seen: state != '?', OnBus: state != '?' && state != '-', Holder: map[rune]int{'h': 1, 'j': 2}[state], Free: state == 'f', Last: None})
 		if last != nil {
 			all[i].Last = last[i]
 		}
@@ -36,6 +36,9 @@ func TestPair(t *testing.T) {
 		"a small job after a whole-host one": {[]int{0, 1}, slots("ffhh", 0, 1, 2, 3), []int{2, 3}},
 		"a chip was never seen":              {[]int{8, 9, 13}, slots("fff?"), []int{0, 1, 2}},
 		"never seen, yet its id is there":    {[]int{8, 9, 12, 13}, slots("hhh?"), nil},
+		"two jobs, each counting from 0":     {[]int{0, 1}, slots("hhjj"), nil},
+		"two processes of one job":           {[]int{0, 1, 2, 3}, slots("hhjj"), []int{0, 1, 2, 3}},
+		"four ids from two held chips":       {[]int{0, 1, 2, 3}, slots("ffhh"), nil},
 		"more ids than chips":                {[]int{0, 1, 2, 3, 4}, slots("hhhh"), nil},
 	} {
 		testkit.Equal(t, name, Pair(c.numbers, c.slots, g), c.want)

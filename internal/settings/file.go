@@ -67,7 +67,7 @@ func readYAML(path string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s: %w (want lines of the form \"key: value\", with plain spaces and no tabs)", path, err)
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: a second YAML document; put all settings in one", path, document.Line)

@@ -22,6 +22,12 @@ func variable(flag string) string {
 	return "FLEET_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
+// Invalid marks an error as that of a wrong setting, which trying again will not mend.
+type Invalid struct{ Err error }
+
+func (i Invalid) Error() string { return i.Err.Error() }
+func (i Invalid) Unwrap() error { return i.Err }
+
 // AddConfigFlag adds --config, which Load reads.
 func AddConfigFlag(flags *pflag.FlagSet) {
 	flags.String(configFlag, "", "read settings from this YAML `file`")

@@ -22,6 +22,9 @@ const (
 // dead until a report shows otherwise; any other is unknown while it cannot be seen.
 func (c Clock) Chip(h *inventory.Host, slot *inventory.Slot) (fleetv1.Health, string) {
 	const unknown = fleetv1.Health_HEALTH_UNSPECIFIED
+	if slot.Excused {
+		return unknown, "missing, as --expect-chips allows"
+	}
 	if reason := causeOfDeath(h, slot); reason != "" {
 		return fleetv1.Health_HEALTH_DEAD, reason
 	}
@@ -77,6 +80,9 @@ func Activity(h *inventory.Host, slot *inventory.Slot) fleetv1.Activity {
 	switch {
 	case slices.ContainsFunc(slot.Runtime.Devices, func(d *fleetv1.RuntimeDevice) bool { return d.GetDutyPercent() > 0 }):
 		return fleetv1.Activity_ACTIVITY_BUSY
+	// A runtime that is only slow to answer may well be busy.
+	case slot.Holder != nil && h.Source(fleetv1.Source_SOURCE_LIBTPU).GetState() == fleetv1.SourceState_SOURCE_STATE_TIMED_OUT:
+		return fleetv1.Activity_ACTIVITY_UNSPECIFIED
 	case len(slot.Runtime.Devices) > 0 || slot.Holder != nil && slot.HasNodes():
 		return fleetv1.Activity_ACTIVITY_HELD
 	// A runtime whose holder cannot be found shows that some processes are out of sight.

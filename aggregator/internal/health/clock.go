@@ -18,6 +18,8 @@ type Clock struct {
 	// before then has arrived. It stands still while the aggregator is deaf, so
 	// nothing new becomes lost, and nothing lost comes back.
 	HeardUntil time.Time
+	// HeardSince is the start of the unbroken listening that led up to it.
+	HeardSince time.Time
 }
 
 // maxGap is the longest time between round trips that still counts as listening.
@@ -29,8 +31,11 @@ type Hearing struct {
 	// connection, before silence means anything. Agents need that to come back.
 	Settle time.Duration
 
-	breaks             uint64
-	since, last, until time.Time
+	// TrustedSince and TrustedUntil are the values for Clock.HeardSince and Clock.HeardUntil.
+	TrustedSince, TrustedUntil time.Time
+
+	breaks      uint64
+	since, last time.Time
 }
 
 // Confirm notes a round trip to NATS that began at the given time, and the
@@ -41,12 +46,9 @@ func (h *Hearing) Confirm(began time.Time, breaks uint64) {
 	}
 	h.last = began
 	if began.Sub(h.since) >= h.Settle {
-		h.until = began
+		h.TrustedSince, h.TrustedUntil = h.since, began
 	}
 }
 
 // Hears reports whether the last round trip is recent.
 func (h *Hearing) Hears(now time.Time) bool { return !h.last.IsZero() && now.Sub(h.last) <= maxGap }
-
-// Until is the value for Clock.HeardUntil.
-func (h *Hearing) Until() time.Time { return h.until }

@@ -7,9 +7,14 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// StoppedLimit is how long an agent may stay stopped while its slice runs on. It
-// leaves room for an upgrade.
-const StoppedLimit = 2 * time.Minute
+const (
+	// stoppedLimit is how long an agent may stay stopped while its slice runs on.
+	// It leaves room for an upgrade.
+	stoppedLimit = 2 * time.Minute
+	// restartLimit takes its place when all the others have booted since, as the
+	// hosts of a slice can start many minutes apart.
+	restartLimit = 15 * time.Minute
+)
 
 // Host gives a host's state. One that reports rarely is given longer.
 func (c Clock) Host(h *inventory.Host) fleetv1.HostState {
@@ -18,7 +23,8 @@ func (c Clock) Host(h *inventory.Host) fleetv1.HostState {
 		return fleetv1.HostState_HOST_STATE_STOPPED
 	case c.Now.Sub(h.LastHeard) < max(c.Stale, 2*h.Interval()):
 		return fleetv1.HostState_HOST_STATE_UP
-	case c.HeardUntil.Before(h.LastHeard.Add(max(c.Lost, 4*h.Interval()))):
+	case c.HeardUntil.Before(h.LastHeard.Add(max(c.Lost, 4*h.Interval()))),
+		c.HeardUntil.Sub(c.HeardSince) < 2*h.Interval():
 		return fleetv1.HostState_HOST_STATE_STALE
 	default:
 		return fleetv1.HostState_HOST_STATE_LOST
@@ -34,7 +40,11 @@ func (c Clock) Missed(h *inventory.Host) bool {
 	if state := c.Host(h); state != fleetv1.HostState_HOST_STATE_STOPPED {
 		return state == fleetv1.HostState_HOST_STATE_LOST
 	}
-	return h.Slice.RunningAt(h.LastHeard) && !c.HeardUntil.Before(h.LastHeard.Add(StoppedLimit))
+	s, limit := h.Slice, stoppedLimit
+	if s.OldestBoot.After(h.LastHeard) {
+		limit = restartLimit
+	}
+	return !s.RunningSince.IsZero() && min(c.HeardUntil.Sub(h.LastHeard), c.HeardUntil.Sub(s.RunningSince)) >= limit
 }
 
 // Slice gives a slice's state.

@@ -11,7 +11,6 @@ import (
 	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
 	"github.com/fleetmon/fleetmon/aggregator/internal/topology"
 	"github.com/fleetmon/fleetmon/internal/grid"
-	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -34,12 +33,12 @@ func recordChip(c health.Clock, s subject) facts {
 	if slot.Address == "" {
 		onBus := len(slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return s.Chip == nil }))
 		f.summary = fmt.Sprintf("%s has only %d of its %d chips", host.Name, onBus, len(host.Slots))
-		f.evidence = []string{fmt.Sprintf("%s: a chip is %s %s after boot, and was never seen", introduce(host), reason, host.Uptime.Round(time.Second))}
+		f.evidence = []string{fmt.Sprintf("%s, up for %d min: a chip is %s, and was never seen", introduce(host), int(host.Uptime.Minutes()), reason)}
 	} else {
 		f.summary = fmt.Sprintf("chip %d (%s) on %s is dead: %s", f.index, slot.Address, host.Name, reason)
-		f.evidence = []string{fmt.Sprintf("%s, chip %d, %s at %s: %s", introduce(host), f.index, slot.Kind, slot.Address, reason)}
+		f.evidence = []string{fmt.Sprintf("%s, chip %d: %s at %s", introduce(host), f.index, slot.Kind, slot.Address)}
 	}
-	f.evidence = append(f.evidence, "position: "+blockOf(host)+chipIn(host, f.index))
+	f.evidence = slices.Concat(f.evidence, []string{blockOf(host)}, chipIn(host, f.index))
 	if slot.Holder != nil {
 		f.evidence = append(f.evidence, heldBy(slot.Holder))
 	}
@@ -56,7 +55,7 @@ func recordHost(c health.Clock, s subject) facts {
 	}
 	f.evidence = []string{
 		fmt.Sprintf("%s: %s since %s (%s)", introduce(host), sign, host.LastHeard.UTC().Format(time.RFC3339), c.Now.Sub(host.LastHeard).Round(time.Second)),
-		"position: " + blockOf(host),
+		blockOf(host),
 	}
 	for _, holder := range host.Report.GetHolders() {
 		f.evidence = append(f.evidence, heldBy(holder))
@@ -113,37 +112,47 @@ func heldBy(holder *fleetv1.Holder) string {
 // blockOf says where a host sits. A guess is left out: in a page it would be taken for a fact.
 func blockOf(host *inventory.Host) string {
 	if !host.Placement.Known() {
-		return "not known until a job shows its device ids"
+		return "its position is not known until a job shows its device ids"
 	}
 	g, block := host.Slice.Geometry, host.Placement.Block
 	origin := g.Chip(block, 0)
-	text := fmt.Sprintf("block %v to %v of %s (%s)", origin, g.Chip(block, g.Block.Volume()-1), g.Shape.Shape(), vocab.Word(host.Placement.Source))
+	text := fmt.Sprintf("block %v to %v of %s", origin, g.Chip(block, g.Block.Volume()-1), g.Shape.Shape())
 	if g.HasCubes() {
 		text += fmt.Sprintf(", cube %v", grid.CubeOf(origin))
 	}
-	return text
+	return text + ", " + knownBy[host.Placement.Source]
+}
+
+var knownBy = map[fleetv1.CoordSource]string{
+	fleetv1.CoordSource_COORD_SOURCE_RUNTIME:    "by the job's device ids",
+	fleetv1.CoordSource_COORD_SOURCE_REMEMBERED: "by its earlier device ids",
+	fleetv1.CoordSource_COORD_SOURCE_INFERRED:   "the only one left",
 }
 
 // chipIn says where in its block a dead chip sits, as surely as that is known.
-func chipIn(host *inventory.Host, index int) string {
+func chipIn(host *inventory.Host, index int) []string {
 	g := host.Slice.Geometry
 	if !host.Placement.Known() || len(host.Slots) != g.Block.Volume() {
-		return ""
+		return nil
 	}
 	if at, ok := vanishedChip(host); ok {
-		return fmt.Sprintf("; the chip is at %v, whose device id vanished; it links to %s", at, neighbours(g, at))
+		lines := []string{fmt.Sprintf("the chip is at %v, whose device id vanished", at)}
+		if g.WrapKnown {
+			lines = append(lines, "it links to "+neighbours(g, at))
+		}
+		return lines
 	}
-	if host.Slots[index].Address == "" {
-		return ""
+	if !host.Ranked() {
+		return nil
 	}
-	return fmt.Sprintf("; the chip is likely at %v", g.Chip(host.Placement.Block, index))
+	return []string{fmt.Sprintf("the chip is likely at %v", g.Chip(host.Placement.Block, index))}
 }
 
 // vanishedChip finds the one chip of the host's block that the runtime no longer
 // lists, if exactly one chip is amiss on the bus too.
 func vanishedChip(host *inventory.Host) (at grid.Vector, ok bool) {
 	g := host.Slice.Geometry
-	amiss := slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return !s.Missing.Active() && !s.NodeMissing.Active() })
+	amiss := slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return !s.Amiss() })
 	block, inOne := g.BlockHolding(host.Numbers)
 	// At the origin, a job on the three chips that are left would show the same ids.
 	renumbered := block == 0 && len(host.Numbers) > 0 && slices.Max(host.Numbers) == len(host.Numbers)-1

@@ -65,13 +65,14 @@ func judgeChip(c health.Clock, s subject) standing {
 	if !c.Up(s.host) {
 		return unseen
 	}
-	switch verdict, _ := c.Chip(s.host, s.slot); verdict {
-	case fleetv1.Health_HEALTH_DEAD:
+	switch verdict, _ := c.Chip(s.host, s.slot); {
+	case verdict == fleetv1.Health_HEALTH_DEAD:
 		return faulty
-	case fleetv1.Health_HEALTH_UNSPECIFIED:
-		return unseen
-	default:
+	// A chip that is back without its driver has not recovered.
+	case verdict == fleetv1.Health_HEALTH_OK, verdict == fleetv1.Health_HEALTH_DEGRADED && s.slot.HasNodes():
 		return sound
+	default:
+		return unseen
 	}
 }
 
@@ -80,7 +81,7 @@ func judgeHost(c health.Clock, s subject) standing {
 	case c.Missed(s.host):
 		return faulty
 	// A slice that was shut down misses none of its stopped hosts.
-	case c.Up(s.host), s.host.Report.GetGoodbye() && !s.host.Slice.RunningAt(c.Now):
+	case c.Up(s.host), s.host.Slice.Stopped:
 		return sound
 	default:
 		return unseen

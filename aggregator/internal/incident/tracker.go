@@ -20,13 +20,14 @@ type Incident struct {
 	ID       string
 	Kind     string
 	Severity fleetv1.Severity
-	// Slice is the slice's label.
-	Slice    string
-	Hosts    []string
-	Summary  string
-	Evidence []string
-	NextStep string
-	Started  time.Time
+	Slice    inventory.SliceKey
+	// SliceLabel is set only by Open, since a label changes when a namesake appears.
+	SliceLabel string
+	Hosts      []string
+	Summary    string
+	Evidence   []string
+	NextStep   string
+	Started    time.Time
 	// ClearSince is set while all is well again, and the incident waits to be sure.
 	ClearSince time.Time
 	// Ended and Resolution are set once it is over.
@@ -102,7 +103,7 @@ func (t *Tracker) Open() []Incident {
 	incidents := make([]Incident, len(t.open))
 	for i, g := range t.open {
 		incidents[i] = g.opened
-		incidents[i].Slice = g.members[0].host.Slice.Label
+		incidents[i].Slice, incidents[i].SliceLabel = g.members[0].host.Slice.Key, g.members[0].host.Slice.Label
 		g.describe(&incidents[i])
 		if !slices.ContainsFunc(g.members, func(m *member) bool { return m.soundSince.IsZero() }) {
 			incidents[i].ClearSince = slices.MaxFunc(g.members, func(a, b *member) int { return a.soundSince.Compare(b.soundSince) }).soundSince
@@ -174,7 +175,7 @@ func (t *Tracker) drop(g *group, leaves func(*member) bool) {
 
 // gone says why a subject is no longer part of the fleet, or is empty.
 func (s subject) gone() string {
-	if s.slot != nil && s.slot.Retired {
+	if s.slot != nil && s.slot.Excused {
 		return "the chip is no longer expected"
 	}
 	return s.host.Retired
@@ -195,7 +196,7 @@ func (g *group) announce(c health.Clock) {
 		ID:       fmt.Sprintf("%x", id[:6]),
 		Kind:     g.kind.name,
 		Severity: g.kind.severity(first.host.Slice),
-		Slice:    first.host.Slice.Label,
+		Slice:    first.host.Slice.Key,
 		NextStep: g.kind.nextStep,
 		Started:  c.Now,
 	}

@@ -30,6 +30,7 @@ type Host struct {
 
 	fromMetadata      bool // its identity came from the metadata service
 	chipsExpected     int
+	gapsRanked        bool
 	bootID            string
 	bootHeard         time.Time
 	claim, remembered int // blocks
@@ -98,10 +99,7 @@ func (h *Host) declare(membership *fleetv1.Membership, chipsExpected int) {
 	if declared != h.Declared {
 		h.Declared, h.Slice.membersChanged = declared, true
 	}
-	if chipsExpected != h.chipsExpected {
-		h.chipsExpected = chipsExpected
-		h.dropEmptySlots(chipsExpected)
-	}
+	h.chipsExpected = chipsExpected
 }
 
 func (h *Host) observe(report *fleetv1.Report, now time.Time) {

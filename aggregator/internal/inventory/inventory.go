@@ -61,8 +61,12 @@ func (inv *Inventory) sender(report *fleetv1.Report) *Host {
 	if host := cmp.Or(byID, byBoot); host != nil {
 		return host
 	}
-	if len(namesakes) == 1 && (machine.GetInstanceId() == "" || namesakes[0].InstanceID == "") {
-		return namesakes[0]
+	// After a reboot only the name is left to go by. That is the case of a host that
+	// comes up with no chip at all, as its agent then does not look for metadata.
+	if len(namesakes) == 1 {
+		if known := namesakes[0]; machine.GetInstanceId() == "" || known.InstanceID == "" || known.fromMetadata && !metadataOK(report) {
+			return known
+		}
 	}
 	return nil
 }

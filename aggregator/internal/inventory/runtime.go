@@ -15,6 +15,9 @@ func (h *Host) observeRuntime(devices []*fleetv1.RuntimeDevice) {
 	for _, slot := range h.Slots {
 		slot.Runtime = pairing.Chip{}
 	}
+	if h.Source(fleetv1.Source_SOURCE_LIBTPU).GetState() == fleetv1.SourceState_SOURCE_STATE_ABSENT {
+		h.forgetPairing()
+	}
 	if len(devices) == 0 || len(h.Slots) == 0 {
 		return
 	}
@@ -33,7 +36,10 @@ func (h *Host) observeRuntime(devices []*fleetv1.RuntimeDevice) {
 	slots := make([]pairing.Slot, len(h.Slots))
 	for i, slot := range h.Slots {
 		onBus := slot.Chip != nil
-		slots[i] = pairing.Slot{Seen: slot.Address != "", OnBus: onBus, Held: onBus && slot.Holder != nil, Last: slot.lastNumber}
+		slots[i] = pairing.Slot{Seen: slot.Address != "", OnBus: onBus, Last: slot.lastNumber}
+		if onBus {
+			slots[i].Holder, slots[i].Free = int(slot.Holder.GetPid()), slot.Holder == nil && h.Read(fleetv1.Source_SOURCE_HOLDERS)
+		}
 	}
 	for i, at := range pairing.Pair(h.Numbers, slots, h.Geometry) {
 		for _, slot := range h.Slots {
@@ -45,19 +51,33 @@ func (h *Host) observeRuntime(devices []*fleetv1.RuntimeDevice) {
 	}
 }
 
+// forgetPairing is for the end of a job, as the next may number its chips otherwise.
+func (h *Host) forgetPairing() {
+	for _, slot := range h.Slots {
+		slot.lastNumber = pairing.None
+	}
+}
+
+// Ranked reports whether each slot's index is its chip's rank. It is not while a
+// chip that was never seen could belong anywhere among the others.
+func (h *Host) Ranked() bool { return h.gapsRanked || !slices.ContainsFunc(h.Slots, unseen) }
+
+func unseen(s *Slot) bool { return s.Address == "" }
+
 // rankUnseenSlots moves the slots of chips that were never seen from the end to
 // where the runtime's ids leave gaps, so that the others get their true ranks.
 func (h *Host) rankUnseenSlots() {
-	unseen := func(s *Slot) bool { return s.Address == "" }
-	if !slices.ContainsFunc(h.Slots, unseen) {
+	if h.Ranked() {
 		return
 	}
 	seen := slices.DeleteFunc(slices.Clone(h.Slots), unseen)
 	gaps := slices.DeleteFunc(slices.Clone(h.Slots), func(s *Slot) bool { return !unseen(s) })
 	ranks := pairing.Ranks(h.Numbers, len(h.Slots), h.Geometry)
-	if len(ranks) != len(seen) {
+	// A job on just the chips that are left counts them from 0, which shows no gap.
+	if len(ranks) != len(seen) || slices.Max(h.Numbers) == len(seen)-1 {
 		return
 	}
+	h.gapsRanked = true
 	for rank := range h.Slots {
 		if slices.Contains(ranks, rank) {
 			h.Slots[rank], seen = seen[0], seen[1:]

@@ -39,7 +39,13 @@ type Slice struct {
 	// Holes lists the blocks that no host is placed in.
 	Holes []int
 
-	runningSince   time.Time // zero while no host is live
+	// RunningSince is when the slice last went from no live host to one. It is zero while there is none.
+	RunningSince time.Time
+	// OldestBoot is the earliest time at which a live host was heard in its present boot.
+	OldestBoot time.Time
+	// Stopped says that every host said goodbye.
+	Stopped bool
+
 	membersChanged bool
 	evidence       []topology.Evidence // what the placements were made from
 }
@@ -52,11 +58,6 @@ func (s *Slice) HostsExpected() int {
 	return max(s.Geometry.Hosts(), len(s.Hosts))
 }
 
-// RunningAt reports whether the slice has had a live host ever since t.
-func (s *Slice) RunningAt(t time.Time) bool {
-	return !s.runningSince.IsZero() && !s.runningSince.After(t)
-}
-
 // HostStates tells the state of each host at one instant.
 type HostStates func(*Host) fleetv1.HostState
 
@@ -64,22 +65,30 @@ type HostStates func(*Host) fleetv1.HostState
 // hosts that were replaced or are long gone, and places the others.
 func (inv *Inventory) Settle(now time.Time, state HostStates) {
 	for _, s := range slices.Clone(inv.Slices) {
-		inv.expire(s, now, state)
+		s.takePulse(now, state)
+		inv.expire(s, now)
 		inv.retireReplaced(s, state)
 		s.place(state)
 	}
 }
 
-func (inv *Inventory) expire(s *Slice, now time.Time, state HostStates) {
-	running := slices.ContainsFunc(s.Hosts, func(h *Host) bool {
-		return state(h) == fleetv1.HostState_HOST_STATE_UP || state(h) == fleetv1.HostState_HOST_STATE_STALE
-	})
-	if running {
-		s.runningSince = cmp.Or(s.runningSince, now)
-		return
+func (s *Slice) takePulse(now time.Time, state HostStates) {
+	s.OldestBoot, s.Stopped = time.Time{}, true
+	for _, host := range s.Hosts {
+		is := state(host)
+		s.Stopped = s.Stopped && is == fleetv1.HostState_HOST_STATE_STOPPED
+		live := is == fleetv1.HostState_HOST_STATE_UP || is == fleetv1.HostState_HOST_STATE_STALE
+		if live && (s.OldestBoot.IsZero() || host.bootHeard.Before(s.OldestBoot)) {
+			s.OldestBoot = host.bootHeard
+		}
 	}
-	s.runningSince = time.Time{}
-	if !slices.ContainsFunc(s.Hosts, func(h *Host) bool { return now.Sub(h.LastHeard) < retention }) {
+	if s.RunningSince = cmp.Or(s.RunningSince, now); s.OldestBoot.IsZero() {
+		s.RunningSince = time.Time{}
+	}
+}
+
+func (inv *Inventory) expire(s *Slice, now time.Time) {
+	if s.RunningSince.IsZero() && !slices.ContainsFunc(s.Hosts, func(h *Host) bool { return now.Sub(h.LastHeard) < retention }) {
 		for _, host := range slices.Clone(s.Hosts) {
 			inv.retire(host, "silent for 24 h")
 		}
@@ -104,19 +113,21 @@ func (inv *Inventory) retireReplaced(s *Slice, state HostStates) {
 	newcomers := slices.DeleteFunc(slices.Clone(s.Hosts), func(h *Host) bool {
 		return !h.FirstHeard.After(earliest) || state(h) != fleetv1.HostState_HOST_STATE_UP
 	})
+	// With only newcomers up, another shape means that the slice was made anew,
+	// and not that one host is set up wrongly.
+	anew := len(silent)+len(newcomers) == len(s.Hosts)
 	for _, old := range silent {
-		if i := slices.IndexFunc(newcomers, func(h *Host) bool { return h.succeeds(old) }); i >= 0 {
+		if i := slices.IndexFunc(newcomers, func(h *Host) bool { return h.succeeds(old, anew) }); i >= 0 {
 			inv.retire(old, "replaced by "+newcomers[i].Name)
 		}
 	}
 }
 
-func (h *Host) succeeds(old *Host) bool {
+func (h *Host) succeeds(old *Host, anew bool) bool {
 	return h.FirstHeard.After(old.LastHeard) && (h.Name == old.Name ||
 		h.Worker == old.Worker && h.Worker != topology.None ||
 		h.remembered == old.remembered && h.remembered != topology.None ||
-		// The slice was made anew in another shape.
-		h.Geometry.Known() && old.Geometry.Known() && h.Geometry.Shape != old.Geometry.Shape)
+		anew && h.Geometry.Known() && old.Geometry.Known() && h.Geometry.Shape != old.Geometry.Shape)
 }
 
 func (s *Slice) place(state HostStates) {

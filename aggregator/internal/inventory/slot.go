@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/pairing"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -27,8 +28,8 @@ type Slot struct {
 	Holder *fleetv1.Holder
 	// Runtime has no devices if the latest report had none for this chip.
 	Runtime pairing.Chip
-	// Retired says that the host no longer counts on this chip.
-	Retired bool
+	// Excused says that the chip is amiss, and the operator has accepted that.
+	Excused bool
 
 	lastNumber int
 }
@@ -61,6 +62,9 @@ func (s *Slot) AllFunctions(match func(*fleetv1.BusFunction) bool) bool {
 	return s.Chip != nil && !slices.ContainsFunc(s.Chip.GetFunctions(), func(f *fleetv1.BusFunction) bool { return !match(f) })
 }
 
+// Amiss reports whether the last read of the bus missed the chip, or a part of it.
+func (s *Slot) Amiss() bool { return s.Missing.Active() || s.NodeMissing.Active() }
+
 // HasNodes reports whether the chip is on the bus with all its device nodes.
 func (s *Slot) HasNodes() bool { return s.AllFunctions((*fleetv1.BusFunction).GetNodePresent) }
 
@@ -76,7 +80,7 @@ func (s *Slot) observe(chip *fleetv1.BusChip, now time.Time, mark Mark) {
 
 // reboot forgets what held only for the last boot, as chips take a while to come up.
 func (s *Slot) reboot() {
-	*s = Slot{Address: s.Address, Kind: s.Kind, lastNumber: pairing.None}
+	*s = Slot{Address: s.Address, Kind: s.Kind, Excused: s.Excused, lastNumber: pairing.None}
 }
 
 func (h *Host) observeBus(chips []*fleetv1.BusChip, now time.Time) {
@@ -97,7 +101,8 @@ func (h *Host) observeBus(chips []*fleetv1.BusChip, now time.Time) {
 		}
 		*h.Slots[i] = Slot{Address: chip.GetPciAddress(), Kind: chip.GetKind(), lastNumber: pairing.None}
 	}
-	for len(h.Slots) < h.chipsExpected {
+	// A lowered count leaves the block its size, or the chips' ranks would shift.
+	for h.chipsExpected > 0 && len(h.Slots) < max(h.chipsExpected, min(h.Geometry.Block.Volume(), bus.MaxChips)) {
 		h.Slots = append(h.Slots, &Slot{lastNumber: pairing.None})
 	}
 
@@ -116,16 +121,21 @@ func (h *Host) observeBus(chips []*fleetv1.BusChip, now time.Time) {
 	if complete {
 		slices.SortFunc(h.Slots, func(a, b *Slot) int { return rank(a) - rank(b) })
 	}
+	h.excuse()
 }
 
-// dropEmptySlots follows a lowered count of expected chips, which is how an
-// operator says that a chip is gone for good.
-func (h *Host) dropEmptySlots(keep int) {
-	for i := len(h.Slots) - 1; i >= 0 && keep > 0 && len(h.Slots) > keep; i-- {
-		if slot := h.Slots[i]; slot.Chip == nil || slot.Missing.Active() {
-			slot.Retired = true
-			h.Slots = slices.Delete(h.Slots, i, i+1)
+// excuse follows a count of expected chips that is below the host's own, which
+// is how an operator says that a chip is gone for good.
+func (h *Host) excuse() {
+	well := 0
+	for _, slot := range h.Slots {
+		if !slot.Amiss() {
+			well++
 		}
+	}
+	lowered := h.chipsExpected > 0 && h.chipsExpected != h.Geometry.Block.Volume()
+	for _, slot := range h.Slots {
+		slot.Excused = lowered && slot.Amiss() && (slot.Excused || well >= h.chipsExpected)
 	}
 }
 
@@ -134,12 +144,16 @@ func (h *Host) observeHolders(holders []*fleetv1.Holder) {
 		if slot.Missing.Active() || !slot.HasNodes() {
 			continue // the job may die with the chip, and the incident should still name it
 		}
+		before := slot.Holder
 		slot.Holder = nil
 		for _, holder := range holders {
 			if !slot.AllFunctions(func(f *fleetv1.BusFunction) bool { return !slices.Contains(holder.GetNodes(), f.GetNode()) }) {
 				slot.Holder = holder
 				break
 			}
+		}
+		if slot.Holder != nil && before != nil && slot.Holder.GetPid() != before.GetPid() {
+			h.forgetPairing()
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -20,8 +19,9 @@ func TestAChipDiesReturnsAndDiesAgain(t *testing.T) {
 	w.run(time.Second)
 	first := w.expect(chip1LeftBus)[0]
 	testkit.Equal(t, "evidence", first.Evidence, []string{
-		"s-w-2 (worker 2), chip 1, tpu-v5p at 0000:00:05.0: left the PCI bus",
-		"position: block (0,2,0) to (1,3,0) of 4x4 (runtime); the chip is likely at (1,2,0)",
+		"s-w-2 (worker 2), chip 1: tpu-v5p at 0000:00:05.0",
+		"block (0,2,0) to (1,3,0) of 4x4, by the job's device ids",
+		"the chip is likely at (1,2,0)",
 		"held by python3, pid 42",
 	})
 	// The runtime still gives the dead chip's last reading, which must not show.
@@ -93,9 +93,9 @@ func TestAVanishedIDGivesTheCoordinate(t *testing.T) {
 	hosts[2].removeChip(1)
 	hosts[2].removeDevice(3)
 	w.run(2 * time.Second)
-	if position := w.expect(chip1LeftBus)[0].Evidence[1]; !strings.HasSuffix(position, "the chip is at (1,3,0), whose device id vanished; it links to (0,3,0) (2,3,0) (1,2,0)") {
-		t.Error(position)
-	}
+	testkit.Equal(t, "position", w.expect(chip1LeftBus)[0].Evidence[2:4], []string{
+		"the chip is at (1,3,0), whose device id vanished", "it links to (0,3,0) (2,3,0) (1,2,0)",
+	})
 }
 
 func TestAGuessStaysOutOfAPage(t *testing.T) {
@@ -105,7 +105,7 @@ func TestAGuessStaysOutOfAPage(t *testing.T) {
 	w.run(time.Second)
 	hosts[2].removeChip(1)
 	w.run(2 * time.Second)
-	testkit.Equal(t, "position", w.expect(chip1LeftBus)[0].Evidence[1:], []string{"position: not known until a job shows its device ids"})
+	testkit.Equal(t, "position", w.expect(chip1LeftBus)[0].Evidence[1:], []string{"its position is not known until a job shows its device ids"})
 	testkit.Equal(t, "has a cube", w.frame("").Hosts[2].Cube != nil, false)
 }
 
@@ -200,12 +200,76 @@ func TestWhatIsNoDeath(t *testing.T) {
 }
 
 func TestExpectingFewerChipsEndsTheIncident(t *testing.T) {
+	for name, kill := range map[string]func(*host){
+		"off the bus": func(h *host) { h.removeChip(1) },
+		"no node":     func(h *host) { h.Chips[1].Functions[0].NodePresent = false },
+		"half a chip": func(h *host) { h.Chips[1].FunctionsExpected = 2 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, hosts := settledPod(t, 4, 4, 1)
+			h := hosts[2]
+			kill(h)
+			h.removeDevice(1)
+			w.run(3 * time.Second)
+			testkit.Equal(t, "pages", len(w.pages), 1)
+			w.pages, h.ChipsExpected = nil, 3
+			w.run(time.Minute)
+			w.expect("resolved ChipDead: the chip is no longer expected")
+			w.expectChips(h, "(0,2,0) ok busy 90", "(1,2,0) unknown unknown -", "(0,3,0) ok busy 92", "(1,3,0) ok busy 93")
+			h.removeChip(3)
+			w.run(3 * time.Second)
+			w.expect("critical ChipDead: chip 3 (0000:00:07.0) on s-w-2 is dead: left the PCI bus")
+		})
+	}
+}
+
+func TestAChipThatIsBackWithoutItsDriverHasNotRecovered(t *testing.T) {
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[2].removeChip(1)
 	w.run(2 * time.Second)
-	hosts[2].ChipsExpected = 3
-	w.run(time.Minute)
-	w.expect(chip1LeftBus, "resolved ChipDead: the chip is no longer expected")
+	hosts[2].heal()
+	hosts[2].reboot(0)
+	hosts[2].Chips[1].Functions[0].Driver, hosts[2].Chips[1].Functions[0].NodePresent = "", false
+	w.run(10 * time.Minute)
+	w.expect(chip1LeftBus)
+	w.expectSlices("s degraded, 4/4 hosts, 15/16 chips")
+}
+
+func TestAHostRebootsWithNoChipAtAll(t *testing.T) {
+	w, hosts := settledPod(t, 2, 2, 1)
+	h := hosts[0]
+	w.goodbye(h)
+	endJob(h)
+	h.reboot(0)
+	h.loseMetadata()
+	h.Chips, h.Machine.InstanceId = nil, "machine-id"
+	h.setSource(fleetv1.Source_SOURCE_METADATA, fleetv1.SourceState_SOURCE_STATE_ABSENT)
+	w.run(3 * time.Minute)
+	w.expect("critical ChipDead: 4 chips are dead on s-w-0")
+	w.expectSlices("s broken, 1/1 hosts, 0/4 chips")
+}
+
+func TestANewJobOnTheChipsThatAreLeft(t *testing.T) {
+	w, hosts := settledPod(t, 2, 2, 1)
+	h := hosts[0]
+	h.removeChip(1)
+	h.removeDevice(1)
+	w.run(2 * time.Second)
+	h.Holders[0].Pid++
+	h.Devices[1].Id, h.Devices[2].Id = 1, 2
+	w.run(time.Second)
+	w.expectChips(h, "(0,0,0) ok busy 90", "(1,0,0) dead unknown -", "(0,1,0) ok busy 92", "(1,1,0) ok busy 93")
+}
+
+func TestAChipNeverSeenLeavesItsHostsPositionsAGuess(t *testing.T) {
+	w := newWorld(t)
+	h := w.add(testkit.Pod("s", 2, 2, 1)...)[0]
+	h.removeChip(0)
+	endJob(h)
+	w.run(time.Second)
+	for _, chip := range w.frame("").Chips {
+		testkit.Equal(t, "source", chip.CoordSource, fleetv1.CoordSource_COORD_SOURCE_GUESSED)
+	}
 }
 
 func TestUnknownIsNotZero(t *testing.T) {
@@ -222,6 +286,10 @@ func TestUnknownIsNotZero(t *testing.T) {
 	h.Devices = nil
 	w.run(time.Second)
 	w.expectChips(h, "(0,0,0) ok held -", "(1,0,0) ok held -", "(0,1,0) ok held -", "(1,1,0) ok held -")
+	h.setSource(fleetv1.Source_SOURCE_LIBTPU, fleetv1.SourceState_SOURCE_STATE_TIMED_OUT)
+	w.run(time.Second)
+	w.expectChips(h, "(0,0,0) ok unknown -", "(1,0,0) ok unknown -", "(0,1,0) ok unknown -", "(1,1,0) ok unknown -")
+	h.setSource(fleetv1.Source_SOURCE_LIBTPU, fleetv1.SourceState_SOURCE_STATE_ABSENT)
 	h.Holders[0].Nodes = h.Holders[0].Nodes[:1]
 	h.setSource(fleetv1.Source_SOURCE_HOLDERS, fleetv1.SourceState_SOURCE_STATE_DENIED)
 	w.run(time.Second)

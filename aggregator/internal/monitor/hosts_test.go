@@ -21,7 +21,7 @@ func TestAHostIsLostAndComesBack(t *testing.T) {
 	w.run(100 * time.Millisecond)
 	testkit.Equal(t, "evidence", w.expect(host2Lost)[0].Evidence, []string{
 		"s-w-2 (worker 2): silent, with no goodbye, since 2026-01-01T00:00:24Z (12s)",
-		"position: block (0,2,0) to (1,3,0) of 4x4 (remembered)",
+		"block (0,2,0) to (1,3,0) of 4x4, by its earlier device ids",
 		"held by python3, pid 42",
 	})
 	hosts[2].heal()
@@ -68,6 +68,16 @@ func TestSilenceThatIsNoLoss(t *testing.T) {
 			w.deaf = false
 			silence(hosts...)
 			w.run(19 * time.Second)
+		},
+		"NATS is down, and the agents report each minute": func(w *world, hosts []*host) {
+			for _, h := range hosts {
+				h.Agent.IntervalMs = 60000
+				w.send(h)
+			}
+			w.deaf = true
+			w.run(5*time.Minute - 20*time.Second) // until just after a tick
+			w.deaf = false
+			w.run(2 * time.Minute)
 		},
 		"the aggregator is paused": func(w *world, hosts []*host) {
 			w.now = w.now.Add(time.Minute)
@@ -144,6 +154,27 @@ func TestAnAgentThatStaysStoppedIsMissed(t *testing.T) {
 	w.goodbye(hosts...)
 	w.run(31 * time.Second)
 	w.expect("resolved HostLost: the slice was stopped")
+}
+
+func TestAnAgentThatDoesNotReturnWithTheOthersIsMissed(t *testing.T) {
+	for limit, comeBack := range map[time.Duration]func(*host){
+		2 * time.Minute:  (*host).restartAgent,
+		15 * time.Minute: func(h *host) { h.reboot(60) },
+	} {
+		w, hosts := settledPod(t, 2, 2, 2)
+		w.goodbye(hosts...)
+		w.run(5 * time.Minute)
+		comeBack(hosts[0])
+		w.run(limit)
+		w.expect()
+		w.run(3 * time.Second)
+		w.expect("critical HostLost: the agent on s-w-1 stopped while its slice runs on")
+
+		// A slice that is lost was not shut down.
+		silence(hosts[0])
+		w.run(5 * time.Minute)
+		w.expect("critical HostLost: s-w-0 has stopped reporting")
+	}
 }
 
 func TestASliceFormsWithoutAPage(t *testing.T) {

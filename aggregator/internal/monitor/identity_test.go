@@ -69,6 +69,19 @@ func TestAHostHeardAlongsideIsNoReplacement(t *testing.T) {
 	w.expect(host2Lost)
 }
 
+func TestANewcomerOfAnotherShapeReplacesNobody(t *testing.T) {
+	w := newWorld(t)
+	reports := testkit.Pod("s", 4, 4, 1)
+	silent := w.add(reports[:3]...)[2]
+	w.run(time.Second)
+	silence(silent)
+	w.run(time.Minute)
+	reports[3].Membership.Geometry.Shape.Y = 8
+	w.add(reports[3])
+	w.run(time.Minute)
+	w.expect(host2Lost)
+}
+
 func TestASliceMadeAnewStartsClean(t *testing.T) {
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[2].removeChip(1)

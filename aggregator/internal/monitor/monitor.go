@@ -33,6 +33,7 @@ type Monitor struct {
 	tracker   *incident.Tracker
 	hearing   health.Hearing
 	counts    Counts
+	received  time.Time
 	news      chan struct{}
 }
 
@@ -64,7 +65,8 @@ func (m *Monitor) Receive(subject string, data []byte) *ingest.Refusal {
 		return refusal
 	}
 	m.counts.Accepted++
-	m.inventory.Apply(report, m.options.Now())
+	m.received = m.options.Now()
+	m.inventory.Apply(report, m.received)
 	return nil
 }
 
@@ -106,7 +108,8 @@ func (m *Monitor) Read(read func(view.View)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	v := view.View{Aggregator: m.options.Name, Inventory: m.inventory, Tracker: m.tracker, Clock: m.settle()}
-	v.Hearing = m.hearing.Hears(v.Clock.Now)
+	// At the start, reports can be ahead of the first round trip.
+	v.Hearing = m.hearing.Hears(v.Clock.Now) || v.Clock.Now.Sub(m.received) < time.Second
 	for _, n := range m.counts.Refused {
 		v.ReportsRefused += n
 	}
@@ -121,7 +124,7 @@ func (m *Monitor) Counts() Counts {
 }
 
 func (m *Monitor) settle() health.Clock {
-	clock := health.Clock{Delays: m.options.Delays, Now: m.options.Now(), HeardUntil: m.hearing.Until()}
+	clock := health.Clock{Delays: m.options.Delays, Now: m.options.Now(), HeardSince: m.hearing.TrustedSince, HeardUntil: m.hearing.TrustedUntil}
 	m.inventory.Settle(clock.Now, clock.Host)
 	return clock
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/heldport"
 	"github.com/fleetmon/fleetmon/internal/testkit"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
@@ -32,7 +33,7 @@ func post(t *testing.T, in incident.Incident, answer http.HandlerFunc) error {
 
 func TestWebhookBody(t *testing.T) {
 	in := incident.Incident{
-		ID: "0123456789ab", Kind: "ChipDead", Severity: fleetv1.Severity_SEVERITY_CRITICAL, Slice: "train", Hosts: []string{"w-1", "w-2"},
+		ID: "0123456789ab", Kind: "ChipDead", Severity: fleetv1.Severity_SEVERITY_CRITICAL, Slice: inventory.SliceKey{Name: "train", Zone: "z", Project: "p"}, Hosts: []string{"w-1", "w-2"},
 		Summary: "summary", Evidence: []string{"one", "two"}, NextStep: "next", Started: time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("", 3600)),
 	}
 	resolved := in

@@ -104,6 +104,8 @@ type annotations struct {
 	Summary     string `json:"summary"`
 	Description string `json:"description"`
 	Hosts       string `json:"hosts"`
+	Project     string `json:"project,omitempty"`
+	Zone        string `json:"zone,omitempty"`
 	NextStep    string `json:"next_step"`
 	Resolution  string `json:"resolution,omitempty"`
 }
@@ -112,7 +114,7 @@ func messageFor(in incident.Incident) message {
 	labels := model.LabelSet{
 		"alertname": model.LabelValue(in.Kind),
 		"severity":  model.LabelValue(vocab.Word(in.Severity)),
-		"slice":     model.LabelValue(in.Slice),
+		"slice":     model.LabelValue(in.Slice.Name),
 		"incident":  model.LabelValue(in.ID),
 	}
 	a := alert{
@@ -120,7 +122,7 @@ func messageFor(in incident.Incident) message {
 		Labels: labels,
 		Annotations: annotations{
 			Summary: in.Summary, Description: strings.Join(in.Evidence, "\n"), Hosts: strings.Join(in.Hosts, ","),
-			NextStep: in.NextStep, Resolution: in.Resolution,
+			Project: in.Slice.Project, Zone: in.Slice.Zone, NextStep: in.NextStep, Resolution: in.Resolution,
 		},
 		StartsAt:    in.Started.UTC(),
 		EndsAt:      in.Ended.UTC(),

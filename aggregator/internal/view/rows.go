@@ -114,9 +114,12 @@ func (v View) chip(host *inventory.Host, index int) *fleetv1.Chip {
 	m := &fleetv1.Chip{Slice: host.Slice.Label, Host: host.Name, Index: uint32(index), Kind: slot.Kind, PciAddress: slot.Address}
 	if g := host.Slice.Geometry; host.Placement.Placed() && index < g.Block.Volume() {
 		m.Coord, m.CoordSource = g.Chip(host.Placement.Block, index).Proto(), host.Placement.Source
+		if !host.Ranked() {
+			m.CoordSource = fleetv1.CoordSource_COORD_SOURCE_GUESSED
+		}
 	}
 	m.Health, m.Reason = v.Clock.Chip(host, slot)
-	if !v.current(host, m.Health) {
+	if !v.current(host, slot) {
 		return m
 	}
 	m.Activity, m.Usage = health.Activity(host, slot), usageOf(slot.Runtime).proto()
@@ -131,8 +134,9 @@ func (v View) chip(host *inventory.Host, index int) *fleetv1.Chip {
 
 // current says whether a chip's readings may be shown. A runtime may go on
 // repeating the last ones of a dead chip.
-func (v View) current(host *inventory.Host, verdict fleetv1.Health) bool {
-	return v.Clock.Up(host) && verdict != fleetv1.Health_HEALTH_DEAD
+func (v View) current(host *inventory.Host, slot *inventory.Slot) bool {
+	verdict, _ := v.Clock.Chip(host, slot)
+	return v.Clock.Up(host) && verdict != fleetv1.Health_HEALTH_DEAD && !slot.Excused
 }
 
 // tally counts a group of chips.
@@ -151,7 +155,7 @@ func (v View) count(t *tally, host *inventory.Host) {
 		case fleetv1.Health_HEALTH_DEAD:
 			t.dead++
 		}
-		if v.current(host, verdict) {
+		if v.current(host, slot) {
 			t.add(usageOf(slot.Runtime))
 			if health.Activity(host, slot) == fleetv1.Activity_ACTIVITY_BUSY {
 				t.busy++

@@ -78,11 +78,11 @@ func (v View) Select(name string) ([]*inventory.Slice, error) {
 func (v View) Incidents(of []*inventory.Slice) []*fleetv1.Incident {
 	var list []*fleetv1.Incident
 	for _, open := range v.Tracker.Open() {
-		if len(of) < len(v.Inventory.Slices) && !slices.ContainsFunc(of, func(s *inventory.Slice) bool { return s.Label == open.Slice }) {
+		if len(of) < len(v.Inventory.Slices) && !slices.ContainsFunc(of, func(s *inventory.Slice) bool { return s.Key == open.Slice }) {
 			continue
 		}
 		m := &fleetv1.Incident{
-			Id: open.ID, Kind: open.Kind, Severity: open.Severity, Slice: open.Slice, Hosts: open.Hosts,
+			Id: open.ID, Kind: open.Kind, Severity: open.Severity, Slice: open.SliceLabel, Hosts: open.Hosts,
 			Summary: open.Summary, Evidence: open.Evidence, NextStep: open.NextStep, StartedAt: timestamppb.New(open.Started),
 		}
 		if !open.ClearSince.IsZero() {
@@ -93,7 +93,7 @@ func (v View) Incidents(of []*inventory.Slice) []*fleetv1.Incident {
 	return list
 }
 
-// worstFirst is the order in which slices deserve attention.
+// worstFirst is the order in which slices deserve attention. In one state, the largest comes first.
 var worstFirst = []fleetv1.SliceState{
 	fleetv1.SliceState_SLICE_STATE_BROKEN,
 	fleetv1.SliceState_SLICE_STATE_LOST,
@@ -115,7 +115,7 @@ func (v View) Frame(name string) (*fleetv1.WatchResponse, error) {
 		Incidents: v.Incidents(v.Inventory.Slices),
 	}
 	slices.SortStableFunc(frame.Slices, func(a, b *fleetv1.Slice) int {
-		return cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State))
+		return cmp.Or(cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State)), cmp.Compare(b.ChipsExpected, a.ChipsExpected))
 	})
 	if name == "" && len(frame.Slices) > 0 {
 		name = frame.Slices[0].Name

@@ -77,15 +77,15 @@ func (a *app) printMapJSON(m *podmap.Map, positions []int) error {
 		Shape   *grid.Vector    `json:"shape"`
 		Block   *grid.Vector    `json:"block"`
 		Wrap    *[3]bool        `json:"wrap"`
-		Twisted bool            `json:"twisted"`
+		Twisted *bool           `json:"twisted"`
 		Holes   []grid.Vector   `json:"holes"`
 		Cells   json.RawMessage `json:"cells"`
-	}{Slice: m.Slice.GetName(), Twisted: m.Geometry.Twisted, Holes: []grid.Vector{}, Cells: cells}
+	}{Slice: m.Slice.GetName(), Holes: []grid.Vector{}, Cells: cells}
 	if m.Geometry.Known() {
 		object.Shape, object.Block = &m.Geometry.Shape, &m.Geometry.Block
 	}
 	if m.Geometry.WrapKnown {
-		object.Wrap = &m.Geometry.Wrap
+		object.Wrap, object.Twisted = &m.Geometry.Wrap, &m.Geometry.Twisted
 	}
 	for _, hole := range m.Slice.GetHoles() {
 		object.Holes = append(object.Holes, grid.VectorOf(hole))

@@ -27,7 +27,7 @@ func Cells(m *podmap.Map) Listing[int] {
 			}
 			return m.Cells[i].Chip.GetIndex()
 		}},
-		{"coord_source", func(i int) any { return coordSource(m.Cells[i].Host.GetCoordSource()) }},
+		{"coord_source", func(i int) any { return coordSource(m.Cells[i].Source()) }},
 		{"health", func(i int) any { return vocab.Word(m.Cells[i].Chip.GetHealth()) }},
 		{"activity", func(i int) any { return vocab.Word(m.Cells[i].Chip.GetActivity()) }},
 		{"cube", unlessGuessed(func(at grid.Vector) any {
@@ -36,6 +36,11 @@ func Cells(m *podmap.Map) Listing[int] {
 			}
 			return grid.CubeOf(at)
 		})},
-		{"neighbours", unlessGuessed(func(at grid.Vector) any { return g.Neighbours(at) })},
+		{"neighbours", unlessGuessed(func(at grid.Vector) any {
+			if !g.WrapKnown {
+				return nil
+			}
+			return g.Neighbours(at)
+		})},
 	}}
 }

@@ -34,7 +34,7 @@ var Slices = Listing[slice]{
 		{"shape", func(s slice) any { return vector(s.GetGeometry().GetShape()) }},
 		{"block", func(s slice) any { return vector(s.GetGeometry().GetBlock()) }},
 		{"wrap", wrap},
-		{"twisted", func(s slice) any { return s.GetGeometry().GetTwisted() }},
+		{"twisted", twisted},
 		{"state", func(s slice) any { return vocab.Word(s.GetState()) }},
 		{"hosts_expected", func(s slice) any { return s.GetHostsExpected() }},
 		{"hosts_up", func(s slice) any { return s.GetHostsUp() }},
@@ -50,6 +50,13 @@ func wrap(s slice) any {
 		return g.Wrap
 	}
 	return nil
+}
+
+func twisted(s slice) any {
+	if wrap(s) == nil {
+		return nil
+	}
+	return s.GetGeometry().GetTwisted()
 }
 
 func chipsOK(ok, dead, expected uint32) string {

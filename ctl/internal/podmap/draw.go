@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetmon/fleetmon/ctl/internal/look"
 	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/vocab"
 )
 
 // Title names the slice and its shape.
@@ -20,7 +21,11 @@ func (m *Map) Title() string {
 	if m.Geometry.Known() {
 		parts = append(parts, look.Shape(m.Slice.GetGeometry()))
 	}
-	return strings.Join(append(parts, look.State(m.Slice.GetState())), "  ")
+	parts = append(parts, look.State(m.Slice.GetState()))
+	if m.Unplaced > 0 {
+		parts = append(parts, look.Warning(vocab.Count(m.Unplaced, "host")+" unplaced until a job runs"))
+	}
+	return strings.Join(parts, "  ")
 }
 
 // Draw returns the z-planes side by side, then a legend. If the chips do not fit

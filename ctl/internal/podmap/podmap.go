@@ -15,6 +15,8 @@ type Map struct {
 	Geometry grid.Geometry
 	// Cells holds every position, x fastest. It is empty if the shape is not known.
 	Cells []Cell
+	// Unplaced counts the hosts that have reported, and have no position.
+	Unplaced int
 }
 
 // Cell is one position. Both fields are nil in a hole.
@@ -40,6 +42,8 @@ func New(frame *fleetv1.WatchResponse) *Map {
 			for rank := range g.Block.Volume() {
 				m.Cells[g.Shape.Index(g.Chip(g.BlockOf(origin), rank))].Host = host
 			}
+		} else if host.GetState() != fleetv1.HostState_HOST_STATE_EXPECTED {
+			m.Unplaced++
 		}
 	}
 	for _, chip := range frame.GetChips() {
@@ -50,10 +54,13 @@ func New(frame *fleetv1.WatchResponse) *Map {
 	return m
 }
 
-// Guessed reports whether the cell's content is there only by its worker number.
-func (c Cell) Guessed() bool {
-	return c.Host.GetCoordSource() == fleetv1.CoordSource_COORD_SOURCE_GUESSED
+// Source says how the cell's content came to be placed there.
+func (c Cell) Source() fleetv1.CoordSource {
+	return cmp.Or(c.Chip.GetCoordSource(), c.Host.GetCoordSource())
 }
+
+// Guessed reports whether that was a guess.
+func (c Cell) Guessed() bool { return c.Source() == fleetv1.CoordSource_COORD_SOURCE_GUESSED }
 
 // TroubledFirst orders hosts by how much they need attention, and counts those that need any.
 func TroubledFirst(hosts []*fleetv1.Host) (sorted []*fleetv1.Host, troubled int) {

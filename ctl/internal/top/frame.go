@@ -77,8 +77,11 @@ func (s Screen) sections(height int) []string {
 	lines = append(lines, "", m.Title())
 	lines = append(lines, m.Draw(s.Width, height-len(lines))...)
 
-	hosts, _ := podmap.TroubledFirst(s.View.GetHosts())
-	if room := min(height-len(lines)-2, maxHosts); room >= min(2, len(hosts)) {
+	// A host that was never heard has nothing to show that the map does not.
+	hosts, _ := podmap.TroubledFirst(slices.DeleteFunc(slices.Clone(s.View.GetHosts()), func(h *fleetv1.Host) bool {
+		return h.GetState() == fleetv1.HostState_HOST_STATE_EXPECTED
+	}))
+	if room := min(height-len(lines)-2, maxHosts); room >= 1 {
 		hosts, more := clip(hosts, room, "host")
 		lines = slices.Concat(lines, []string{""}, listing.Hosts.Without("SLICE").Table(hosts, false), more)
 	}
@@ -113,7 +116,7 @@ func (s Screen) header() []string {
 		totals += "  " + look.Fault(fmt.Sprintf("%d dead", dead))
 	}
 	lines := []string{fmt.Sprintf("%s  %s  %s", look.Strong("fleetmon"), totals,
-		look.Faint(overview.GetTime().AsTime().Format("15:04:05Z")+" "+overview.GetAggregator()))}
+		look.Faint(overview.GetAggregator()+" "+overview.GetTime().AsTime().Format("15:04:05Z")))}
 
 	switch {
 	case s.Trouble != nil:

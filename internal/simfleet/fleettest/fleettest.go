@@ -33,11 +33,11 @@ var Hasty = aggregator.Config{StaleAfter: time.Second, LostAfter: 3 * time.Secon
 // Fleet fails its test on any error, and closes when the test ends.
 type Fleet struct {
 	*simfleet.Fleet
-	t *testing.T
+	t testing.TB
 }
 
 // New makes an empty fleet.
-func New(t *testing.T) Fleet {
+func New(t testing.TB) Fleet {
 	t.Helper()
 	fleet, err := simfleet.New()
 	testkit.Must(t, err)

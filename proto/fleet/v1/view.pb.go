@@ -316,25 +316,29 @@ func (CoordSource) EnumDescriptor() ([]byte, []int) {
 	return file_fleet_v1_view_proto_rawDescGZIP(), []int{4}
 }
 
+// In ascending order.
 type Severity int32
 
 const (
 	Severity_SEVERITY_UNSPECIFIED Severity = 0
-	Severity_SEVERITY_WARNING     Severity = 1
-	Severity_SEVERITY_CRITICAL    Severity = 2
+	Severity_SEVERITY_INFO        Severity = 1
+	Severity_SEVERITY_WARNING     Severity = 2
+	Severity_SEVERITY_CRITICAL    Severity = 3
 )
 
 // Enum value maps for Severity.
 var (
 	Severity_name = map[int32]string{
 		0: "SEVERITY_UNSPECIFIED",
-		1: "SEVERITY_WARNING",
-		2: "SEVERITY_CRITICAL",
+		1: "SEVERITY_INFO",
+		2: "SEVERITY_WARNING",
+		3: "SEVERITY_CRITICAL",
 	}
 	Severity_value = map[string]int32{
 		"SEVERITY_UNSPECIFIED": 0,
-		"SEVERITY_WARNING":     1,
-		"SEVERITY_CRITICAL":    2,
+		"SEVERITY_INFO":        1,
+		"SEVERITY_WARNING":     2,
+		"SEVERITY_CRITICAL":    3,
 	}
 )
 
@@ -1250,11 +1254,12 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\x14COORD_SOURCE_RUNTIME\x10\x01\x12\x1b\n" +
 	"\x17COORD_SOURCE_REMEMBERED\x10\x02\x12\x19\n" +
 	"\x15COORD_SOURCE_INFERRED\x10\x03\x12\x18\n" +
-	"\x14COORD_SOURCE_GUESSED\x10\x04*Q\n" +
+	"\x14COORD_SOURCE_GUESSED\x10\x04*d\n" +
 	"\bSeverity\x12\x18\n" +
-	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x14\n" +
-	"\x10SEVERITY_WARNING\x10\x01\x12\x15\n" +
-	"\x11SEVERITY_CRITICAL\x10\x02B:Z8github.com/fleetmon/fleetmon/proto/fleet/v1;fleetv1b\x06proto3"
+	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rSEVERITY_INFO\x10\x01\x12\x14\n" +
+	"\x10SEVERITY_WARNING\x10\x02\x12\x15\n" +
+	"\x11SEVERITY_CRITICAL\x10\x03B:Z8github.com/fleetmon/fleetmon/proto/fleet/v1;fleetv1b\x06proto3"
 
 var (
 	file_fleet_v1_view_proto_rawDescOnce sync.Once
