@@ -4,7 +4,7 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/fleetmon-ci
 mkdir -p "$cache"
-export LAB_REQUIRE=
+export LAB_REQUIRE=namespaces
 excused=
 
 # Tools stay out of go.mod and go.work: their dependencies clash with the product's.
@@ -32,10 +32,26 @@ install_nats_server() {
 tpu_info_version=0.14.2
 install_tpu_info() {
   local venv=$cache/tpu-info-$tpu_info_version
-  command -v ip >/dev/null || apt_install iproute2 || return
   "$venv/bin/tpu-info" --help >/dev/null 2>&1 && return
   python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv || return
   python3 -m venv --clear "$venv" && "$venv/bin/pip" install --quiet --disable-pip-version-check "tpu-info==$tpu_info_version"
+}
+
+# It needs Python 3.12, which Debian 12 lacks.
+aiu_smi_version=1.3.1
+install_aiu_smi() {
+  local venv=$cache/aiu-smi-$aiu_smi_version python
+  [[ -x $venv/bin/aiu-smi ]] && "$venv/bin/python3" -c 'import spyremetrics' && return
+  for python in python3 python3.1{4,3,2} "$HOME"/.pyenv/versions/3.1[2-9]*/bin/python3 "$cache/python/bin/python3" none; do
+    "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && break
+  done
+  if [[ $python == none ]]; then
+    echo "no Python 3.12 or later; trying conda-forge's"
+    micromamba create --quiet --yes --prefix "$cache/python" --channel conda-forge python=3.12 || return
+    python=$cache/python/bin/python3
+  fi
+  "$python" -m venv --clear "$venv" &&
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "ibm-aiu-smi==$aiu_smi_version" spyremetrics==0.5.0
 }
 
 # A registry that cannot be reached excuses a peer. Any other failure fails the run.
@@ -56,9 +72,11 @@ peer() {
 go_tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 go_tool github.com/bufbuild/buf/cmd/buf@v1.75.0
 command -v shellcheck >/dev/null || apt_install shellcheck
+command -v ip >/dev/null || apt_install iproute2
 command -v gcc >/dev/null || apt_install gcc libc6-dev # for the race detector
 
 peer nats-server install_nats_server
 peer tpu-info install_tpu_info
-# Last on PATH, so that the peer's python does not become the default one.
-PATH=$cache/nats/usr/sbin:$PATH:$cache/tpu-info-$tpu_info_version/bin
+peer aiu-smi install_aiu_smi
+# Last on PATH, so that a peer's python does not become the default one.
+PATH=$cache/nats/usr/sbin:$PATH:$cache/tpu-info-$tpu_info_version/bin:$cache/aiu-smi-$aiu_smi_version/bin

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -12,14 +13,13 @@ import (
 
 	"github.com/fleetmon/fleetmon/internal/hostread"
 	"github.com/fleetmon/fleetmon/internal/hostread/nodewatch"
-	"github.com/fleetmon/fleetmon/internal/hostread/source"
 	"github.com/fleetmon/fleetmon/internal/settings"
 )
 
 const (
 	// maxPatience is the longest that a report waits for a source.
 	maxPatience = 250 * time.Millisecond
-	// followUp is when a change of device nodes is reported again: a little
+	// followUp is when an urgent change, such as of a device node, is reported again: a little
 	// after the 200 ms that an aggregator needs to confirm it.
 	followUp = 250 * time.Millisecond
 )
@@ -31,7 +31,14 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.check(); err != nil {
 		return settings.Invalid{Err: err}
 	}
-	sampler, err := hostread.NewSampler(config.sources())
+	changed := make(chan struct{}, 1)
+	urgent := func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	sampler, err := hostread.NewSampler(config.Sources, hostread.Options{Interval: config.Interval, Urgent: urgent})
 	if err != nil {
 		return settings.Invalid{Err: err}
 	}
@@ -45,9 +52,8 @@ func Run(ctx context.Context, config Config) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer cancel() // also in a panic, which would else hang in Wait
-	changed := make(chan struct{}, 1)
 	background.Go(func() {
-		if err := nodewatch.Watch(ctx, config.HostRoot, changed); err != nil {
+		if err := nodewatch.Watch(ctx, cmp.Or(config.HostRoot, "/"), urgent); err != nil {
 			config.Log.Warn("cannot watch /dev; a vanished node will show in the next regular report", "error", err)
 		}
 	})
@@ -55,9 +61,12 @@ func Run(ctx context.Context, config Config) error {
 	defer out.link.Close()
 	background.Go(func() { out.keepPinging(ctx) })
 
+	details := newDetailer()
+	background.Go(func() { details.run(ctx, sampler, out.link) })
+
 	journal := journal{log: config.Log}
 	var again <-chan time.Time
-	nodesChanged := changed
+	news := changed
 	for ctx.Err() == nil {
 		report := sampler.Sample(ctx, min(config.Interval/2, maxPatience))
 		if ctx.Err() != nil {
@@ -65,18 +74,19 @@ func Run(ctx context.Context, config Config) error {
 		}
 		journal.note(report)
 		out.publish(report)
-		if nodesChanged == nil && again == nil {
+		details.after(report)
+		if news == nil && again == nil {
 			again = time.After(followUp) // from now, as the sample may have waited for a source
 		}
 
 		select {
 		case <-ctx.Done():
 		case <-time.After(untilNextTick(time.Now(), config.Interval)):
-		case <-nodesChanged:
+		case <-news:
 			// Further changes wait for the follow-up, which bounds the rate of reports.
-			nodesChanged = nil
+			news = nil
 		case <-again:
-			again, nodesChanged = nil, changed
+			again, news = nil, changed
 		}
 	}
 	out.sayGoodbye()
@@ -90,7 +100,7 @@ func untilNextTick(now time.Time, interval time.Duration) time.Duration {
 }
 
 func printOnce(ctx context.Context, config Config, sampler *hostread.Sampler) error {
-	report := sampler.Sample(ctx, source.Timeout)
+	report := sampler.Thorough(ctx)
 	report.Agent, report.Sequence = newRun(config), 1
 	text, err := protojson.MarshalOptions{Multiline: true, UseProtoNames: true}.Marshal(report)
 	if err == nil {

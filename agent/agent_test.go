@@ -17,17 +17,23 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	for want, config := range map[string]Config{
 		"--interval: 1ms is not between":        {Interval: time.Millisecond},
 		"--nats: nats.example is not on":        {NATS: []string{"nats.example"}},
-		"--host-root: stat /no/such":            {HostRoot: "/no/such"},
-		`--discover: "yes"`:                     {Discover: "yes"},
-		"--host-name: want printable text":      {HostName: "a\nb"},
-		"--slice: want printable text":          {Slice: strings.Repeat("s", 300)},
-		`--accelerator-type: "a100"`:            {AcceleratorType: "a100"},
-		`--topology: "4"`:                       {Topology: "4"},
-		"shape 3x3 cannot be cut":               {Topology: "3x3"},
-		"v4-8 has 4 chips, but the shape 4x4":   {AcceleratorType: "v4-8", Topology: "4x4"},
-		"--expect-chips: -1":                    {ExpectChips: -1},
-		"without /computeMetadata/v1":           {MetadataURL: "http://127.0.0.1:1/computeMetadata/v1"},
-		`--libtpu-addr: "8431" is not an addre`: {LibtpuAddrs: []string{"8431"}},
+		"--host-root: stat /no/such":            {Sources: Sources{HostRoot: "/no/such"}},
+		`--discover: "yes"`:                     {Sources: Sources{Discover: "yes"}},
+		"--host-name: want printable text":      {Sources: Sources{HostName: "a\nb"}},
+		"--slice: want printable text":          {Sources: Sources{Slice: strings.Repeat("s", 300)}},
+		`--accelerator-type: "a100"`:            {Sources: Sources{AcceleratorType: "a100"}},
+		`--topology: "4"`:                       {Sources: Sources{Topology: "4"}},
+		"shape 3x3 cannot be cut":               {Sources: Sources{Topology: "3x3"}},
+		"v4-8 has 4 chips, but the shape 4x4":   {Sources: Sources{AcceleratorType: "v4-8", Topology: "4x4"}},
+		"--aiu-smi: ":                           {Sources: Sources{AIUSMI: "/no/such"}},
+		"--scrape: want a URL":                  {Sources: Sources{Scrape: []string{"8889"}}},
+		`--scrape-family: "["`:                  {Sources: Sources{ScrapeFamilies: []string{"["}}},
+		`--spyre-metrics: "/tmp/m"`:             {Sources: Sources{SpyreMetrics: []string{"/tmp/m"}}},
+		`--tpu-driver-addr: "8470"`:             {Sources: Sources{TPUDriverAddr: "8470"}},
+		"--node-name: outside a pod":            {Sources: Sources{NodeName: "n", KubeURL: "http://127.0.0.1:1"}},
+		"--expect-chips: -1":                    {Sources: Sources{ExpectChips: -1}},
+		"without /computeMetadata/v1":           {Sources: Sources{MetadataURL: "http://127.0.0.1:1/computeMetadata/v1"}},
+		`--libtpu-addr: "8431" is not an addre`: {Sources: Sources{LibtpuAddrs: []string{"8431"}}},
 	} {
 		// Should a check be missing, the agent reads an empty folder once.
 		if config.Once, config.Stdout = true, new(bytes.Buffer); config.HostRoot == "" {
@@ -47,7 +53,7 @@ func TestOncePrintsAReport(t *testing.T) {
 	host := slice.Hosts[0]
 
 	var out bytes.Buffer
-	testkit.Must(t, Run(t.Context(), Config{Once: true, Stdout: &out, HostRoot: host.Root, MetadataURL: host.MetadataURL, LibtpuAddrs: []string{host.LibtpuAddr}}))
+	testkit.Must(t, Run(t.Context(), Config{Once: true, Stdout: &out, Sources: Sources{HostRoot: host.Root, MetadataURL: host.MetadataURL, LibtpuAddrs: []string{host.LibtpuAddr}}}))
 	var report fleetv1.Report
 	testkit.Must(t, protojson.Unmarshal(out.Bytes(), &report))
 	testkit.Equal(t, "report", []any{report.Machine.Name, report.Membership.Project, len(report.Chips), len(report.Devices), len(report.Holders)},

@@ -84,6 +84,7 @@ func (p *publisher) sayGoodbye() {
 		Machine:       p.last.GetMachine(),
 		Membership:    p.last.GetMembership(),
 		ChipsExpected: p.last.GetChipsExpected(),
+		Notices:       p.last.GetNotices(),
 		SampledUnixMs: time.Now().UnixMilli(),
 		Goodbye:       true,
 	})

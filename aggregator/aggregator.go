@@ -12,11 +12,11 @@ import (
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/api"
 	"github.com/fleetmon/fleetmon/aggregator/internal/broker"
-	"github.com/fleetmon/fleetmon/aggregator/internal/health"
 	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
 	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
 	"github.com/fleetmon/fleetmon/aggregator/internal/web"
 	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/settings"
 )
 

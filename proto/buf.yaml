@@ -3,9 +3,12 @@ lint:
   use:
     - STANDARD
   ignore_only:
-    # libtpu chose this package name, and it is part of every method's path.
+    # Google chose these names, and they are part of every method's path.
     PACKAGE_VERSION_SUFFIX:
       - tpu
+      - tpu_driver
+    SERVICE_SUFFIX:
+      - tpu_driver
 breaking:
   use:
     - FILE

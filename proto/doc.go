@@ -1,5 +1,5 @@
-// Package proto holds the schemas: fleet/v1 is fleetmon's own, and tpu is the
-// part of libtpu's service that the agent calls.
+// Package proto holds the schemas: fleet/v1 is fleetmon's own, and tpu and
+// tpu_driver are the parts of Google's services that the agent calls.
 //
 // The generated code is committed. After a change, run go generate ./proto.
 package proto

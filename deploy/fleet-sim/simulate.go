@@ -144,7 +144,7 @@ func (s simulation) watch(ctx context.Context, story *story) error {
 		defer cancel()
 		played <- story.play(ctx, never)
 	}()
-	err := s.fleetctl(ctx, s.streams, "top")
+	err := s.fleetctl(ctx, s.streams, "top", "--once=false")
 	cancel()
 	err = errors.Join(err, <-played)
 	fmt.Fprint(s.streams.Out, behind.String())

@@ -42,7 +42,7 @@ func TestCheckURLs(t *testing.T) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
-	testkit.Equal(t, "for the log", hostsOf([]string{"nats://user:secret@a:1", "b"}), "a:1,b")
+	testkit.Equal(t, "for the log", HostsOf([]string{"nats://user:secret@a:1", "b"}), "a:1,b")
 }
 
 // nats.go closes a connection for good on a server error that it does not know.

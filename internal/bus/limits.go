@@ -13,6 +13,17 @@ const (
 	MaxDevices     = 2 * MaxChips
 	MaxHolders     = 256
 	MaxSources     = 64
+	MaxCores       = 64
+	MaxFaults      = 32 // runtime errors, and faults from logs
+
+	// A detail message has the same size, and these limits besides.
+	MaxMetrics   = 256
+	MaxColumns   = 32
+	MaxRows      = 256
+	MaxTextBytes = 2048
+	MaxAddresses = 32
+	// DetailEvery is how many reports come with one detail message.
+	DetailEvery = 10
 
 	// MaxMemoryBytes is far above any device, and keeps sums from overflowing.
 	MaxMemoryBytes = 1 << 44

@@ -27,7 +27,7 @@ type Options struct {
 	// Name identifies this client to the server's operator.
 	Name string
 	Log  *slog.Logger
-	// OnReport, if set, subscribes to all reports. It is called with one at a time.
+	// OnReport, if set, subscribes to all reports and detail messages. It gets each kind in order.
 	OnReport func(subject string, data []byte)
 }
 
@@ -119,9 +119,11 @@ func (l *Link) dial(closed chan struct{}) (*nats.Conn, error) {
 	if err != nil || l.options.OnReport == nil {
 		return conn, err
 	}
-	if _, err := conn.Subscribe(AllReports, func(m *nats.Msg) { l.options.OnReport(m.Subject, m.Data) }); err != nil {
-		conn.Close()
-		return nil, err
+	for _, prefix := range []string{reportPrefix, detailPrefix} {
+		if _, err := conn.Subscribe(prefix+">", func(m *nats.Msg) { l.options.OnReport(m.Subject, m.Data) }); err != nil {
+			conn.Close()
+			return nil, err
+		}
 	}
 	return conn, nil
 }
@@ -136,7 +138,7 @@ func (l *Link) interrupted(message string, cause error) {
 	defer l.mu.Unlock()
 	if last, warned := l.warnedAt[message]; !warned || time.Since(last) > time.Minute {
 		l.warnedAt[message] = time.Now()
-		l.options.Log.Warn(message, "servers", hostsOf(l.options.URLs), "error", cause)
+		l.options.Log.Warn(message, "servers", HostsOf(l.options.URLs), "error", cause)
 	}
 }
 

@@ -3,23 +3,27 @@
 package bus
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
 
-const reportPrefix = "fleet.v1.report."
+const (
+	reportPrefix = "fleet.v1.report."
+	detailPrefix = "fleet.v1.detail."
+)
 
-// AllReports matches every report's subject.
-const AllReports = reportPrefix + ">"
+// ReportSubject is where a host publishes its reports.
+func ReportSubject(slice, host string) string { return reportPrefix + sender(slice, host) }
 
-// ReportSubject is where a host publishes. A host without a slice is a slice of
-// one, named after it.
-func ReportSubject(slice, host string) string {
-	if slice == "" {
-		slice = host
-	}
-	return reportPrefix + token(slice) + "." + token(host)
-}
+// DetailSubject is where it publishes its slow readings.
+func DetailSubject(slice, host string) string { return detailPrefix + sender(slice, host) }
+
+// IsDetail tells the two apart.
+func IsDetail(subject string) bool { return strings.HasPrefix(subject, detailPrefix) }
+
+// A host without a slice is a slice of one, named after it.
+func sender(slice, host string) string { return token(cmp.Or(slice, host)) + "." + token(host) }
 
 // token percent-encodes all but letters, digits, - and _, because NATS gives
 // dots, wildcards and spaces a meaning. url.PathUnescape reverses it.

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/fleetmon/fleetmon/internal/loopback"
 )
 
@@ -30,8 +32,18 @@ func CheckURLs(urls []string, insecure bool) error {
 	return nil
 }
 
-// hostsOf lists the servers for a log line, without their credentials.
-func hostsOf(urls []string) string {
+// Probe makes one round trip to any of the servers.
+func Probe(urls []string) error {
+	conn, err := nats.Connect(strings.Join(urls, ","), nats.Name("fleetctl doctor"), nats.Timeout(answerTimeout), nats.NoReconnect())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return conn.FlushTimeout(answerTimeout)
+}
+
+// HostsOf lists the servers without their credentials.
+func HostsOf(urls []string) string {
 	hosts := make([]string, len(urls))
 	for i, text := range urls {
 		hosts[i] = strings.TrimSpace(text[strings.LastIndex(text, "@")+1:])

@@ -56,7 +56,7 @@ func (p Program) Main(args []string) int {
 	case err == nil && flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case err == nil:
-		err = settings.Load(flags)
+		err = settings.Load(flags, nil)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", p.Name, err)

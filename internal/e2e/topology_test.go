@@ -99,7 +99,7 @@ func TestATwistedTorus(t *testing.T) {
 	testkit.Must(t, host.RemoveChip(1))
 	testkit.Equal(t, "evidence", f.AwaitPage("firing", "ChipDead", host).Annotations["description"], fmt.Sprintf(
 		"%s (worker %d), chip 1: tpu-v4 at 0000:00:05.0\nblock (2,0,4) to (3,1,4) of 4x4x8, cube (0,0,1), by its earlier device ids\n"+
-			"the chip is at (3,0,4), whose device id vanished\nit links to (2,0,4) (0,0,0) (3,3,0) (3,1,4) (3,0,3) (3,0,5)\nheld by python3, pid %d",
+			"the chip is at (3,0,4), whose device id vanished\nit links to (2,0,4) (0,0,0) (3,3,0) (3,1,4) (3,0,3) (3,0,5)\nheld by python3 train.py, pid %d, user trainer",
 		host.Name, host.Worker, host.PID()))
 }
 
@@ -108,7 +108,7 @@ func TestFlagsStandInForMetadata(t *testing.T) {
 	testkit.Must(t, slice.StartJob())
 	for _, host := range slice.Hosts {
 		host.MetadataURL = ""
-		testkit.Must(t, f.StartAgent(host, agent.Config{Interval: fleettest.Interval, Slice: "my slice.*", AcceleratorType: "v6e-16"}))
+		testkit.Must(t, f.StartAgent(host, agent.Config{Interval: fleettest.Interval, Sources: agent.Sources{Slice: "my slice.*", AcceleratorType: "v6e-16"}}))
 	}
 	fleettest.Await(f, fleettest.Busy(slice.Hosts...), "chips", "my slice.*")
 }

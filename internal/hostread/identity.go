@@ -3,81 +3,164 @@ package hostread
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/hostread/coordsfile"
+	"github.com/fleetmon/fleetmon/internal/hostread/kube"
+	"github.com/fleetmon/fleetmon/internal/hostread/machine"
 	"github.com/fleetmon/fleetmon/internal/hostread/membership"
 	"github.com/fleetmon/fleetmon/internal/hostread/metadata"
 	"github.com/fleetmon/fleetmon/internal/hostread/source"
+	"github.com/fleetmon/fleetmon/internal/hostread/tpudriver"
 	"github.com/fleetmon/fleetmon/internal/plaintext"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-const metadataRefresh = time.Minute
+// How many reports pass between reads of what rarely changes.
+const (
+	metadataEvery = 60
+	nodeEvery     = 15
+)
 
-// identity follows who the host is. Metadata rarely changes, so it is read
-// rarely, and its last good values outlast a failure.
+// identity follows who and where the host is. Each part is nil while it is not in use.
 type identity struct {
 	overrides membership.Overrides
 	machineID string
 
-	poller *source.Poller[metadata.Instance] // nil while there is no service to ask
-	asking bool
-	due    time.Time
+	metadataURL string
+	metadata    *source.Repeater[metadata.Instance]
+	notices     *metadata.NoticeWatcher
+	node        *source.Repeater[membership.GKE]
+	driver      *source.Repeater[tpudriver.Info]
+	coords      *source.Poller[[]grid.Vector]
 
-	instance metadata.Instance
-	readErr  error
-
-	resolved     membership.Result
-	resolveErr   error
-	resolvedWith *resolveInput
+	facts      *membership.Facts // that the next three were made from
+	resolved   membership.Result
+	resolveErr error
+	ports      []string
 }
 
-type resolveInput struct {
-	instance  metadata.Instance
-	chipsSeen int
+func newIdentity(c Config, interval time.Duration) *identity {
+	id := &identity{overrides: c.overrides(), machineID: machine.ID(c.HostRoot)}
+	if c.NodeName != "" {
+		id.node = source.NewRepeater(nodeEvery*interval, func(ctx context.Context) (membership.GKE, error) {
+			labels, err := kube.Node{URL: c.KubeURL, Creds: c.KubeCreds, Name: c.NodeName}.Labels(ctx)
+			return membership.GKEOf(labels), err
+		})
+	}
+	if c.TPUDriverAddr != "" {
+		id.driver = source.NewRepeater(bus.DetailEvery*interval, func(ctx context.Context) (tpudriver.Info, error) { return tpudriver.Read(ctx, c.TPUDriverAddr) })
+	}
+	if c.CoordsFile != "" {
+		id.coords = source.NewPoller(func(context.Context) ([]grid.Vector, error) { return coordsfile.Read(c.CoordsFile) })
+	}
+	return id
 }
 
-func (id *identity) ask(url string) {
-	id.poller = source.NewPoller(metadata.NewClient(url).Read)
+func (id *identity) ask(url string, interval time.Duration, changed func()) {
+	client := metadata.NewClient(url)
+	id.metadataURL, id.metadata, id.notices = url, source.NewRepeater(metadataEvery*interval, client.Read), client.WatchNotices(changed)
+}
+
+func (id *identity) close() {
+	if id.notices != nil {
+		id.notices.Close()
+	}
 }
 
 func (id *identity) start(ctx context.Context) {
-	id.asking = id.poller != nil && !time.Now().Before(id.due)
-	if id.asking {
-		id.poller.Start(ctx)
+	id.metadata.Start(ctx)
+	id.node.Start(ctx)
+	id.driver.Start(ctx)
+	if id.coords != nil {
+		id.coords.Start(ctx)
 	}
 }
 
-func (id *identity) collect(deadline <-chan struct{}) {
-	if !id.asking {
-		return
-	}
-	result := id.poller.Collect(deadline)
-	id.readErr = result.Err
-	if result.Err == nil {
-		id.instance = result.Value
-	}
-	if result.Err == nil || source.IsAbsent(result.Err) {
-		id.due = time.Now().Add(metadataRefresh)
-	}
-}
+func (id *identity) collect(report *fleetv1.Report, deadline <-chan struct{}, tpusSeen int) {
+	id.metadata.Collect(deadline)
+	id.node.Collect(deadline)
+	id.driver.Collect(deadline)
 
-// fill adds the host's identity to a report, and returns the source's error.
-func (id *identity) fill(report *fleetv1.Report, chipsSeen int) error {
-	if input := (resolveInput{id.instance, chipsSeen}); id.resolvedWith == nil || *id.resolvedWith != input {
-		id.resolved, id.resolveErr = membership.Resolve(id.instance, id.overrides, chipsSeen)
-		id.resolvedWith = &input
+	facts := membership.Facts{ChipsSeen: tpusSeen}
+	var metadataErr error = source.Absent("no --metadata-url, and discovery is off")
+	if id.metadata != nil {
+		facts.Instance, metadataErr = id.metadata.Value, id.metadata.Err
 	}
-	report.Membership = id.resolved.Membership
-	report.ChipsExpected = uint32(id.resolved.ChipsExpected)
+	if id.node != nil {
+		facts.Node = id.node.Value
+		note(report, fleetv1.Source_SOURCE_KUBERNETES, id.node.Err)
+	}
+	if id.driver != nil {
+		facts.DriverShape = id.driver.Value.Shape
+	}
+	if id.facts == nil || *id.facts != facts {
+		id.resolved, id.resolveErr = membership.Resolve(facts, id.overrides)
+		id.facts, id.ports = &facts, membership.Ports(facts.Instance)
+	}
+	report.Membership, report.ChipsExpected = id.resolved.Membership, uint32(id.resolved.ChipsExpected)
+	note(report, fleetv1.Source_SOURCE_METADATA, cmp.Or(metadataErr, id.resolveErr))
 
-	instanceID := id.instance.ID
+	instanceID := facts.ID
 	// While the service only fails to answer, the machine id must not stand in:
 	// the host would pass for a new machine under its old name.
-	if id.instance != (metadata.Instance{}) || source.IsAbsent(id.readErr) {
+	if facts.Instance != (metadata.Instance{}) || source.IsAbsent(metadataErr) {
 		instanceID = cmp.Or(instanceID, id.machineID)
 	}
 	report.Machine.InstanceId = plaintext.Clip(instanceID, bus.MaxNameBytes)
-	return cmp.Or(id.readErr, id.resolveErr)
+
+	id.collectNotices(report, deadline)
+	id.collectCoords(report, deadline)
+}
+
+func (id *identity) collectNotices(report *fleetv1.Report, deadline <-chan struct{}) {
+	if id.notices == nil {
+		return
+	}
+	select {
+	case <-id.notices.Heard:
+	case <-deadline:
+	}
+	var err error
+	report.Notices, err = id.notices.Notices()
+	note(report, fleetv1.Source_SOURCE_NOTICES, err)
+}
+
+func (id *identity) collectCoords(report *fleetv1.Report, deadline <-chan struct{}) {
+	g := grid.GeometryOf(report.GetMembership().GetGeometry())
+	if id.driver != nil {
+		var err error
+		report.DriverCoords, err = withinOneBlock(id.driver.Value.Coords, g)
+		note(report, fleetv1.Source_SOURCE_TPU_DRIVER, cmp.Or(id.driver.Err, err))
+	}
+	if id.coords != nil {
+		given := id.coords.Collect(deadline)
+		var err error
+		report.GivenCoords, err = withinOneBlock(given.Value, g)
+		note(report, fleetv1.Source_SOURCE_COORDS_FILE, cmp.Or(given.Err, err))
+	}
+}
+
+// withinOneBlock refuses coordinates that cannot be one host's, so that whoever gave them learns of it.
+func withinOneBlock(coords []grid.Vector, g grid.Geometry) (checked []*fleetv1.Vector, err error) {
+	if len(coords) == 0 {
+		return nil, nil
+	}
+	if !g.Known() {
+		return nil, source.Absent("the coordinates place nothing while the slice's shape is not known; set --slice and --topology")
+	}
+	if i := slices.IndexFunc(coords, func(at grid.Vector) bool { return !g.Shape.Contains(at) }); i >= 0 {
+		return nil, fmt.Errorf("%v is outside the shape %s", coords[i], g.Shape.Shape())
+	}
+	for _, at := range coords {
+		if g.BlockOf(at) != g.BlockOf(coords[0]) {
+			return nil, fmt.Errorf("%v and %v are in the blocks of different hosts; list only this host's chips", coords[0], at)
+		}
+		checked = append(checked, at.Proto())
+	}
+	return checked, nil
 }

@@ -3,8 +3,13 @@
 package hostread
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net"
+	"runtime"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/bus"
@@ -14,92 +19,125 @@ import (
 	"github.com/fleetmon/fleetmon/internal/hostread/metadata"
 	"github.com/fleetmon/fleetmon/internal/hostread/pci"
 	"github.com/fleetmon/fleetmon/internal/hostread/source"
+	"github.com/fleetmon/fleetmon/internal/hostread/tpulog"
 	"github.com/fleetmon/fleetmon/internal/plaintext"
+	"github.com/fleetmon/fleetmon/internal/spyre"
 	"github.com/fleetmon/fleetmon/internal/tpu"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// Sampler reads one host. It is for one goroutine.
+// Options say how a sampler will be used.
+type Options struct {
+	// Interval is the time between samples, which paces the slower sources.
+	Interval time.Duration
+	// AlwaysHLO asks the job for HLO text whether or not it is stalled.
+	AlwaysHLO bool
+	// Urgent, if set, is called when there is news that should not wait for the next sample. It must not block.
+	Urgent func()
+}
+
+// Sampler reads one host. Sample is for one goroutine, and Detail for one other.
 type Sampler struct {
-	config Config
-	name   string
+	config  Config
+	options Options
+	name    string
 
 	boot     *source.Poller[machine.Boot]
 	bus      *source.Poller[[]*fleetv1.BusChip]
 	finder   *holders.Finder
-	holders  *source.Poller[[]*fleetv1.Holder]
-	clients  []*libtpu.Client
-	runtimes []*source.Poller[libtpu.Readings]
-	identity identity
+	holders  *source.Poller[holders.Found]
+	logs     *source.Poller[[]*fleetv1.LogFault]
+	identity *identity
+	runtimes runtimes
+	cards    *cards // nil until a Spyre card is seen
 
 	discovering bool
 	generation  *tpu.Generation
-	chipsSeen   int
-	devicesSeen int
+	tpusSeen    int
+	held        source.Result[holders.Found]
+	devices     int // in the last sample
+	logsBehind  atomic.Bool
+
+	latest atomic.Pointer[snapshot]
+	facts  *source.Poller[*fleetv1.HostFacts]
 }
 
 // NewSampler checks the configuration and returns a sampler, which must be closed.
-func NewSampler(config Config) (*Sampler, error) {
-	if err := config.check(); err != nil {
+func NewSampler(config Config, options Options) (*Sampler, error) {
+	config, err := config.completed()
+	if err != nil {
 		return nil, err
 	}
-	name := config.HostName
+	root, name := config.HostRoot, config.HostName
 	if name == "" {
-		var err error
-		if name, err = machine.Name(config.Root); err != nil {
+		if name, err = machine.Name(root); err != nil {
 			return nil, fmt.Errorf("cannot tell this host's name; set --host-name: %w", err)
 		}
 	}
-	finder := holders.NewFinder(config.Root)
+	if options.Urgent == nil {
+		options.Urgent = func() {}
+	}
 	s := &Sampler{
-		config:  config,
-		name:    plaintext.Clip(name, bus.MaxNameBytes),
-		boot:    source.NewPoller(func(context.Context) (machine.Boot, error) { return machine.ReadBoot(config.Root) }),
-		bus:     source.NewPoller(func(context.Context) ([]*fleetv1.BusChip, error) { return pci.Read(config.Root) }),
-		finder:  finder,
-		holders: source.NewPoller(func(context.Context) ([]*fleetv1.Holder, error) { return finder.Read() }),
-		identity: identity{
-			overrides: config.Overrides,
-			machineID: machine.ID(config.Root),
-			readErr:   source.Absent("no --metadata-url, and discovery is off"),
-		},
+		config:   config,
+		options:  options,
+		name:     plaintext.Clip(name, bus.MaxNameBytes),
+		boot:     source.NewPoller(func(context.Context) (machine.Boot, error) { return machine.ReadBoot(root) }),
+		bus:      source.NewPoller(func(context.Context) ([]*fleetv1.BusChip, error) { return pci.Read(root) }),
+		facts:    source.NewPoller(func(context.Context) (*fleetv1.HostFacts, error) { return machine.ReadFacts(root) }),
+		finder:   holders.NewFinder(root),
+		identity: newIdentity(config, options.Interval),
+		runtimes: runtimes{alwaysHLO: options.AlwaysHLO},
 	}
+	follower := tpulog.NewFollower(root)
+	s.holders = source.NewPoller(func(context.Context) (holders.Found, error) { return s.finder.Read(time.Now()) })
+	s.logs = source.NewPoller(func(context.Context) ([]*fleetv1.LogFault, error) {
+		defer func() { s.logsBehind.Store(follower.Behind()) }()
+		return follower.Read(time.Now())
+	})
 	if config.MetadataURL != "" {
-		s.identity.ask(config.MetadataURL)
-	}
-	for _, addr := range config.LibtpuAddrs {
-		s.addRuntime(addr)
+		s.identity.ask(config.MetadataURL, options.Interval, options.Urgent)
 	}
 	s.discover()
 	return s, nil
 }
 
-// Close ends the sampler's connections. End the context of its samples first.
+// Close ends the sampler's connections and aiu-smi.
 func (s *Sampler) Close() {
-	for _, client := range s.clients {
-		client.Close()
+	s.runtimes.close()
+	s.identity.close()
+	if s.cards != nil {
+		s.cards.supervisor.Close()
 	}
 }
 
-func (s *Sampler) addRuntime(addr string) {
-	client := libtpu.NewClient(addr)
-	s.clients = append(s.clients, client)
-	s.runtimes = append(s.runtimes, source.NewPoller(client.Read))
-}
-
-// discover adds the well-known addresses once that is allowed, and says if it just did.
+// discover turns on the well-known addresses once that is allowed, and says if it
+// just did. They are all Google's, so a Spyre card does not count.
 func (s *Sampler) discover() bool {
-	if s.discovering || !s.config.discovers(s.chipsSeen) {
+	if s.discovering || !s.config.discovers(s.tpusSeen > 0) {
 		return false
 	}
 	s.discovering = true
 	if s.config.MetadataURL == "" {
-		s.identity.ask(metadata.DefaultURL)
-	}
-	if len(s.runtimes) == 0 {
-		s.addRuntime(libtpu.DefaultAddr)
+		s.identity.ask(metadata.DefaultURL, s.options.Interval, s.options.Urgent)
 	}
 	return true
+}
+
+// runtimeAddrs lists where to look for libtpu. The ports of further processes are
+// tried only while some chip may be held and has no reading.
+func (s *Sampler) runtimeAddrs() []string {
+	addrs := s.config.LibtpuAddrs
+	if len(addrs) == 0 && s.discovering {
+		ports := []string{libtpu.DefaultPort}
+		mayBeHeld := len(s.held.Value.Holders) > 0 || s.held.Err != nil
+		if s.generation != nil && mayBeHeld && s.devices < s.tpusSeen*s.generation.Devices {
+			ports = append(ports, s.identity.ports...)
+		}
+		for _, port := range ports {
+			addrs = append(addrs, net.JoinHostPort("localhost", port), net.JoinHostPort(podHost, port))
+		}
+	}
+	return expandPods(addrs, s.held.Value.PodAddrs)
 }
 
 // Sample reads all sources, and waits for them no longer than patience. It fills
@@ -113,52 +151,121 @@ func (s *Sampler) Sample(ctx context.Context, patience time.Duration) *fleetv1.R
 	return report
 }
 
+// Thorough is Sample for a program that looks only once. Some sources are found
+// through others, and aiu-smi takes seconds to start, so it samples until all are there.
+func (s *Sampler) Thorough(ctx context.Context) (report *fleetv1.Report) {
+	began := time.Now()
+	for round := 1; ; round++ {
+		report = s.Sample(ctx, source.Timeout)
+		// Holders lead to pods and ports, and those to cores.
+		found := round >= 3 || round == 2 && len(report.Holders) == 0 || time.Since(began) > source.Timeout
+		waiting := s.cards != nil && s.cards.starting || s.logsBehind.Load()
+		if found && !waiting || time.Since(began) > 15*time.Second || ctx.Err() != nil {
+			return report
+		}
+		if found {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+}
+
 func (s *Sampler) sample(ctx context.Context, patience time.Duration) *fleetv1.Report {
-	report := &fleetv1.Report{Machine: &fleetv1.Machine{Name: s.name}, SampledUnixMs: time.Now().UnixMilli()}
+	report := &fleetv1.Report{Machine: &fleetv1.Machine{Name: s.name, Architecture: runtime.GOARCH}, SampledUnixMs: time.Now().UnixMilli()}
+	withLogs, withCards := s.generation != nil, s.cards
+	s.runtimes.follow(s.runtimeAddrs())
 	s.boot.Start(ctx)
 	s.bus.Start(ctx)
 	s.holders.Start(ctx)
 	s.identity.start(ctx)
-	for _, runtime := range s.runtimes {
-		runtime.Start(ctx)
+	s.runtimes.start(ctx)
+	if withLogs {
+		s.logs.Start(ctx)
+	}
+	if withCards != nil {
+		withCards.poller.Start(ctx)
 	}
 
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	boot := s.boot.Collect(waiting.Done())
-	chips := s.bus.Collect(waiting.Done())
-	held := s.holders.Collect(waiting.Done())
-	s.identity.collect(waiting.Done())
-	var ports []source.Result[libtpu.Readings]
-	for _, runtime := range s.runtimes {
-		ports = append(ports, runtime.Collect(waiting.Done()))
+	deadline := waiting.Done()
+	s.collectBoot(report, deadline)
+	busRead := s.collectChips(report, deadline)
+	s.collectHolders(report, deadline)
+	if withCards != nil {
+		withCards.collect(report, deadline, busRead, s.held.Value.Holders)
 	}
+	if s.cards == nil || len(s.runtimes.ports) > 0 {
+		s.collectRuntimes(report, deadline)
+	}
+	s.identity.collect(report, deadline, s.tpusSeen)
+	if withLogs {
+		logs := s.logs.Collect(deadline)
+		report.LogFaults = logs.Value
+		note(report, fleetv1.Source_SOURCE_LOGS, logs.Err)
+	}
+	slices.SortFunc(report.Sources, func(a, b *fleetv1.SourceStatus) int { return cmp.Compare(a.Source, b.Source) })
+	s.remember()
+	return report
+}
 
-	if boot.Err == nil {
+func note(report *fleetv1.Report, which fleetv1.Source, err error) {
+	report.Sources = append(report.Sources, source.Status(which, err))
+}
+
+func (s *Sampler) collectBoot(report *fleetv1.Report, deadline <-chan struct{}) {
+	boot := s.boot.Collect(deadline)
+	if note(report, fleetv1.Source_SOURCE_MACHINE, boot.Err); boot.Err == nil {
 		report.Machine.BootId = plaintext.Clip(boot.Value.ID, bus.MaxNameBytes)
 		report.Machine.UptimeSeconds = &boot.Value.UptimeSeconds
 	}
-	report.Chips, report.Holders = chips.Value, held.Value
-	if len(report.Chips) > 0 {
-		s.generation = tpu.ByKind(report.Chips[0].Kind)
-		s.chipsSeen = max(s.chipsSeen, len(report.Chips))
+}
+
+func (s *Sampler) collectChips(report *fleetv1.Report, deadline <-chan struct{}) (read bool) {
+	chips := s.bus.Collect(deadline)
+	if note(report, fleetv1.Source_SOURCE_PCI, chips.Err); chips.Err != nil {
+		return false
 	}
-	readings, runtimeErr := libtpu.Merge(ports)
-	// Without the generation, it is not known what the ids of duty cycle count.
-	if s.generation != nil {
-		report.Devices = readings.Devices(s.generation.DutyPerChip)
+	report.Chips = chips.Value
+	var nodes []string
+	for _, chip := range report.Chips {
+		for _, function := range chip.Functions {
+			if function.NodePresent {
+				nodes = append(nodes, function.Node)
+			}
+		}
+		if chip.Kind != spyre.Kind {
+			s.generation, s.tpusSeen = tpu.ByKind(chip.Kind), max(s.tpusSeen, len(report.Chips))
+		} else if s.cards == nil {
+			program := s.config.AIUSMI
+			if program == "" && s.config.discovers(true) {
+				program, _ = findProgram("aiu-smi") // its source says that it is missing
+			}
+			s.cards = newCards(s.config, program)
+			s.cards.starting = true
+		}
 	}
-	if len(report.Devices) > s.devicesSeen {
+	s.finder.SetNodes(nodes)
+	return true
+}
+
+func (s *Sampler) collectHolders(report *fleetv1.Report, deadline <-chan struct{}) {
+	held := s.holders.Collect(deadline)
+	note(report, fleetv1.Source_SOURCE_HOLDERS, held.Err)
+	// A slow walk of /proc must not also lose the way to the pods and their files.
+	if s.held.Err = held.Err; held.Err == nil || len(held.Value.Holders) > 0 {
+		s.held.Value = held.Value
+	}
+	report.Holders = held.Value.Holders
+}
+
+func (s *Sampler) collectRuntimes(report *fleetv1.Report, deadline <-chan struct{}) {
+	nowhere := source.Absent("no --libtpu-addr, and discovery is off")
+	if len(s.config.LibtpuAddrs) > 0 {
+		nowhere = "no holder is in a pod"
+	}
+	s.runtimes.collect(report, deadline, s.generation, nowhere)
+	if len(report.Devices) > s.devices {
 		s.finder.Rescan() // a job has started
 	}
-	s.devicesSeen = len(report.Devices)
-
-	report.Sources = []*fleetv1.SourceStatus{
-		source.Status(fleetv1.Source_SOURCE_MACHINE, boot.Err),
-		source.Status(fleetv1.Source_SOURCE_PCI, chips.Err),
-		source.Status(fleetv1.Source_SOURCE_HOLDERS, held.Err),
-		source.Status(fleetv1.Source_SOURCE_LIBTPU, runtimeErr),
-		source.Status(fleetv1.Source_SOURCE_METADATA, s.identity.fill(report, s.chipsSeen)),
-	}
-	return report
+	s.devices = len(report.Devices)
 }

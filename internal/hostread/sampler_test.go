@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/hostread/machine"
+	"github.com/fleetmon/fleetmon/internal/metric"
 	"github.com/fleetmon/fleetmon/internal/simhost"
 	"github.com/fleetmon/fleetmon/internal/testkit"
 	"github.com/fleetmon/fleetmon/internal/vocab"
@@ -24,9 +26,9 @@ func newSampler(t *testing.T, tweak func(*Config)) (*simhost.Host, *Sampler) {
 	testkit.Must(t, err)
 	t.Cleanup(slice.Close)
 	host := slice.Hosts[1]
-	config := Config{Root: host.Root, MetadataURL: host.MetadataURL, LibtpuAddrs: []string{host.LibtpuAddr}, Discover: DiscoverAuto}
+	config := Config{HostRoot: host.Root, MetadataURL: host.MetadataURL, LibtpuAddrs: []string{host.LibtpuAddr}}
 	tweak(&config)
-	sampler, err := NewSampler(config)
+	sampler, err := NewSampler(config, Options{Interval: time.Second})
 	testkit.Must(t, err)
 	t.Cleanup(sampler.Close)
 	return host, sampler
@@ -50,7 +52,7 @@ func TestDiscoveryNeedsARealAccelerator(t *testing.T) {
 	}{
 		{"auto", "/", 4, true}, {"auto", "/", 0, false}, {"auto", "/host", 4, false}, {"off", "/", 4, false}, {"on", "/host", 0, true},
 	} {
-		testkit.Equal(t, fmt.Sprint(c), Config{Discover: c.mode, Root: c.root}.discovers(c.chips), c.want)
+		testkit.Equal(t, fmt.Sprint(c), Config{Discover: c.mode, HostRoot: c.root}.discovers(c.chips > 0), c.want)
 	}
 }
 
@@ -58,7 +60,7 @@ func TestWithoutAddressesNothingIsDialled(t *testing.T) {
 	host, sampler := newSampler(t, func(c *Config) { c.MetadataURL, c.LibtpuAddrs = "", nil })
 	report := sampler.Sample(t.Context(), ample)
 	testkit.Equal(t, "sources", states(report), "machine ok, pci ok, holders ok, libtpu absent, metadata absent")
-	testkit.Equal(t, "clients", len(sampler.clients) == 0 && sampler.identity.poller == nil, true)
+	testkit.Equal(t, "clients", len(sampler.runtimes.ports)+len(sampler.endpoints(sampler.latest.Load())) == 0 && sampler.identity.metadata == nil, true)
 	testkit.Equal(t, "identity", report.Machine.Name+" "+report.Machine.InstanceId, "s-w-1 "+machine.ID(host.Root))
 }
 
@@ -85,10 +87,11 @@ func TestIdentityWaitsForMetadataAndOutlastsIt(t *testing.T) {
 	host.SetMetadataDown(true)
 	testkit.Equal(t, "before the first answer", identity(), `"" "" failed`)
 	host.SetMetadataDown(false)
+	sampler.identity.metadata.Due = time.Now()
 	testkit.Equal(t, "after it", identity(), fmt.Sprintf(`%q "s" ok`, host.InstanceID))
 	host.SetMetadataDown(true)
 	testkit.Equal(t, "until a refresh is due", identity(), fmt.Sprintf(`%q "s" ok`, host.InstanceID))
-	sampler.identity.due = time.Now()
+	sampler.identity.metadata.Due = time.Now()
 	testkit.Equal(t, "when that fails", identity(), fmt.Sprintf(`%q "s" failed`, host.InstanceID))
 }
 
@@ -114,12 +117,58 @@ func TestHungSourcesPileNothingUp(t *testing.T) {
 	for range 500 {
 		sampler.Sample(ctx, time.Millisecond)
 	}
-	await("machine ok, pci timed out, holders ok, libtpu timed out, metadata ok")
+	await("machine ok, pci timed out, holders ok, libtpu timed out, metadata ok, logs absent, notices ok")
 	if grown := runtime.NumGoroutine() - before; grown > 20 {
 		t.Errorf("%d more goroutines after 500 samples", grown)
 	}
 
 	testkit.Must(t, release())
 	host.SetRuntimeFault(simhost.NoFault)
-	await("machine ok, pci ok, holders ok, libtpu ok, metadata ok")
+	await("machine ok, pci ok, holders ok, libtpu ok, metadata ok, cores ok, logs absent, notices ok")
+}
+
+func TestHungCoreStatesCostNoReadings(t *testing.T) {
+	host, sampler := newSampler(t, asIs)
+	testkit.Must(t, host.StartJob())
+	host.SetRuntimeFault(simhost.HangStatus)
+	sampler.Sample(t.Context(), ample)
+	report := sampler.Sample(t.Context(), ample)
+	testkit.Equal(t, "sources", states(report), "machine ok, pci ok, holders ok, libtpu ok, metadata ok, cores timed out, logs absent, notices ok")
+	testkit.Equal(t, "devices", len(report.Devices), 4)
+}
+
+func TestOnlySupportedMetricsAreAskedFor(t *testing.T) {
+	host, sampler := newSampler(t, asIs)
+	host.Lacks = map[string]bool{simhost.QueueSize: true}
+	testkit.Must(t, host.StartJob())
+	sampler.Thorough(t.Context())
+	testkit.Equal(t, "tables", len(sampler.Detail(t.Context()).Metrics), 12+4)
+	testkit.Equal(t, "calls", []int{host.Calls(simhost.QueueSize), host.Calls("hlo")}, []int{0, 0})
+}
+
+func TestAnOldRuntimeIsNoFailure(t *testing.T) {
+	host, sampler := newSampler(t, asIs)
+	testkit.Must(t, host.StartJob())
+	host.SetRuntimeFault(simhost.Old)
+	report := sampler.Thorough(t.Context())
+	detail := sampler.Detail(t.Context())
+	report.Sources = append(report.Sources, detail.Sources...)
+	testkit.Equal(t, "sources", states(report), "machine ok, pci ok, holders ok, libtpu ok, metadata ok, cores ok, logs absent, notices ok, host facts ok, libtpu detail ok")
+	testkit.Equal(t, "devices, tables", []int{len(report.Devices), len(detail.Metrics)}, []int{4, 0})
+}
+
+func TestADetailMessageIsCutToFit(t *testing.T) {
+	large := metric.New("large", "text")
+	for range 2 * bus.MaxRows {
+		large.Add(strings.Repeat("x", 2*bus.MaxTextBytes))
+	}
+	testkit.Equal(t, "rows", len(large.Rows), bus.MaxRows)
+	metrics := []*fleetv1.Metric{large.Metric}
+	for i := range 2 * bus.MaxMetrics {
+		small := metric.New(fmt.Sprint("small", i), "value")
+		small.Add(i)
+		metrics = append(metrics, small.Metric)
+	}
+	metrics = fit(metrics)
+	testkit.Equal(t, "kept", []any{len(metrics), metrics[0].Note, len(metrics[1].Rows), metrics[bus.MaxMetrics-1].Name}, []any{bus.MaxMetrics, "too large to send", 1, "other_families"})
 }

@@ -3,7 +3,6 @@ package lab
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,14 +25,4 @@ func peer(t *testing.T, name string) string {
 		missing(t, name, err)
 	}
 	return path
-}
-
-// build compiles one of the product's commands.
-func build(t *testing.T, dir string) string {
-	t.Helper()
-	binary := filepath.Join(t.TempDir(), filepath.Base(dir))
-	if out, err := exec.Command("go", "build", "-o", binary, "../../"+dir).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return binary
 }

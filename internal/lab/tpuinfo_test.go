@@ -1,128 +1,221 @@
 package lab
 
 import (
-	"bytes"
+	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/encoding/protojson"
-
 	"github.com/fleetmon/fleetmon/internal/simhost"
 	"github.com/fleetmon/fleetmon/internal/testkit"
-	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// agentVariable carries the agent's path into the namespace, and so also tells
-// the test that it is inside.
-const agentVariable = "LAB_AGENT"
+// metrics is what fleetctl local prints: rows by metric, then values by column.
+type metrics map[string][]map[string]any
 
-// tpu-info has no flags for its paths or its port. So the test runs itself again
-// in a network namespace, where the simulated runtime has port 8431, and both
-// programs find the simulated tree at /sys, /proc and /dev.
-func TestTPUInfoAndTheAgentAgree(t *testing.T) {
-	tpuInfo := peer(t, "tpu-info")
-	agent := os.Getenv(agentVariable)
-	if agent == "" {
-		t.Parallel()
-		rerunInNamespace(t)
-		return
+func readMetrics(t *testing.T, text string) metrics {
+	t.Helper()
+	var list []struct {
+		Name string
+		Rows []map[string]any
 	}
-	for acceleratorType, chipName := range map[string]string{
+	testkit.Must(t, json.Unmarshal([]byte(text), &list))
+	m := metrics{}
+	for _, table := range list {
+		m[table.Name] = table.Rows
+	}
+	return m
+}
+
+// Both programs are run with no address: each finds the runtime and its telemetry as on a TPU VM.
+func TestTPUInfoAndFleetmonAgree(t *testing.T) {
+	tpuInfo := peer(t, "tpu-info")
+	generations := map[string]string{
 		"v2-32": "TPU v2 chip", "v3-32": "TPU v3 chip", "v4-32": "TPU v4 chip", "v5litepod-8": "TPU v5e chip",
 		"v5p-16": "TPU v5p chip", "v6e-16": "TPU v6e chip", "tpu7x-32": "TPU7x chip",
-	} {
+	}
+	bin := inNamespace(t, len(generations))
+	if bin == "" {
+		return
+	}
+	for acceleratorType, chipName := range generations {
 		t.Run(acceleratorType, func(t *testing.T) {
 			slice, err := simhost.NewSlice(t.TempDir(), simhost.Spec{Name: "s", AcceleratorType: acceleratorType, Seed: 2})
 			testkit.Must(t, err)
 			defer slice.Close()
 			// Away from the origin, where there is a choice, so that the ids are slice-wide.
 			host := slices.MaxFunc(slice.Hosts, func(a, b *simhost.Host) int { return a.Chips[0].DeviceIDs[0] - b.Chips[0].DeviceIDs[0] })
-			host.LibtpuAddr = "127.0.0.1:8431"
-			testkit.Must(t, host.StartJob())
+			testkit.Must(t, host.StartProcesses("127.0.0.1:8431"))
+			host.SetRuntimeFault(simhost.Stall) // so that both see the same cores
+			_, err = host.ServeTelemetry("127.0.0.1:9431")
+			testkit.Must(t, err)
+			local := func(args ...string) string {
+				return on(t, host, append([]string{bin + "/fleetctl", "local", "-o", "json", "--metadata-url", host.MetadataURL}, args...)...)
+			}
+			ours := readMetrics(t, local("--metric", "*", "--metric", "sequencer_state_detailed"))
 
-			theirs := tables(on(t, host, tpuInfo))
-			// The agent finds libtpu as it would on a TPU VM, with no flag.
-			var ours fleetv1.Report
-			testkit.Must(t, protojson.Unmarshal([]byte(on(t, host, agent, "--once", "--metadata-url", host.MetadataURL)), &ours))
-			testkit.Equal(t, "chips", len(ours.Chips), len(host.Chips))
-			testkit.Equal(t, "kind", ours.Chips[0].Kind, strings.NewReplacer("TPU ", "tpu-", "TPU", "tpu-", " chip", "").Replace(chipName))
-			compare(t, &ours, chipName, theirs)
-			compareHolders(t, &ours, tables(on(t, host, tpuInfo, "--process")))
+			names := regexp.MustCompile(`\b[a-z0-9]+(?:_[a-z0-9]+)+\b`).FindAllString(on(t, host, tpuInfo, "--list_metrics"), -1)
+			testkit.Equal(t, "tpu-info's metrics", len(names), 57)
+			command := []string{tpuInfo}
+			for _, name := range names {
+				testkit.Equal(t, "we have "+name, len(ours[name]) > 0, true)
+				if name != "tensorcore_utilization" { // tpu-info needs the libtpu SDK for that
+					command = append(command, "--metric", name)
+				}
+			}
+			theirs := tables(on(t, host, command...))
+			testkit.Equal(t, "tables printed", len(theirs), 56)
+			for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "tensorcore_utilization" }) {
+				title, rows := asTPUInfo(name, ours[name], len(host.Chips[0].DeviceIDs))
+				testkit.Equal(t, name, rows, withoutUnits(theirs[title]))
+			}
+
+			theirs = tables(on(t, host, tpuInfo) + on(t, host, tpuInfo, "--process"))
+			testkit.Equal(t, "holders", format(ours["holders"], "node", "pid", "program"), theirs["TPU Process Info"])
+			usage := format(ours["hbm_usage"], "device", "used/total")
+			for i, duty := range format(ours["duty_cycle_percent"], "duty_cycle.2") {
+				usage[i] = append(usage[i], duty...)
+			}
+			testkit.Equal(t, "the default view", usage, withoutUnits(theirs["TPU Runtime Utilization"]))
+			compareChips(t, local(), chipName, theirs["TPU Chips"])
+
+			report := on(t, host, bin+"/fleet-agent", "--once", "--metadata-url", host.MetadataURL)
+			testkit.Equal(t, "devices that the agent finds", strings.Count(report, "duty_percent"), len(usage))
 		})
 	}
 }
 
-func compare(t *testing.T, ours *fleetv1.Report, chipName string, theirs map[string][][]string) {
+func compareChips(t *testing.T, text, chipName string, theirs [][]string) {
 	t.Helper()
-	var usage, chips [][]string
-	for _, d := range ours.Devices {
-		usage = append(usage, []string{
-			fmt.Sprint(d.Id),
-			fmt.Sprintf("%.2f GiB / %.2f GiB", float64(d.GetMemoryUsedBytes())/(1<<30), float64(d.GetMemoryTotalBytes())/(1<<30)),
-			fmt.Sprintf("%.2f%%", d.GetDutyPercent()),
-		})
+	var chips []struct {
+		Kind, Node string
+		IDs        []int `json:"device_ids"`
+		PID        int
 	}
-	testkit.Equal(t, "ids, HBM and duty cycle", usage, theirs["TPU Runtime Utilization"])
-
-	// tpu-info lists any of Google's devices that has an IOMMU group, by a /dev/vfio path.
-	for _, chip := range ours.Chips {
-		row := []string{chip.Functions[0].Node, chipName, fmt.Sprint(len(ours.Devices) / len(ours.Chips)), fmt.Sprint(ours.Holders[0].Pid)}
-		if number, accel := strings.CutPrefix(row[0], "/dev/accel"); accel {
-			// So it misnames accel nodes, and finds no holder for them. Its --process table has both right.
+	testkit.Must(t, json.Unmarshal([]byte(text), &chips))
+	var rows [][]string
+	for _, chip := range chips {
+		testkit.Equal(t, "kind", chip.Kind, strings.NewReplacer("TPU ", "tpu-", "TPU", "tpu-", " chip", "").Replace(chipName))
+		row := []string{chip.Node, chipName, fmt.Sprint(len(chip.IDs)), fmt.Sprint(chip.PID)}
+		if number, accel := strings.CutPrefix(chip.Node, "/dev/accel"); accel {
+			// Here tpu-info misnames accel nodes, and so finds no holder. Its --process table has both right.
 			row[0], row[3] = "/dev/vfio/"+number, "N/A"
 		}
-		chips = append(chips, row)
+		rows = append(rows, row)
 	}
-	testkit.Equal(t, "chips", chips, theirs["TPU Chips"])
+	testkit.Equal(t, "chips", rows, theirs)
 }
 
-func compareHolders(t *testing.T, ours *fleetv1.Report, theirs map[string][][]string) {
-	t.Helper()
-	var rows [][]string
-	for _, holder := range ours.Holders {
-		for _, node := range holder.Nodes {
-			rows = append(rows, []string{node, fmt.Sprint(holder.Pid), holder.Program})
+const percentiles = "p50.2 p90.2 p95.2 p999.2"
+
+// layouts gives the title of tpu-info's table, and our columns in its order. ".2" asks for two decimals.
+var layouts = map[string][2]string{
+	"hbm_usage":                       {"TPU HBM Usage", "device used/total"},
+	"duty_cycle_percent":              {"TPU Duty Cycle", "device duty_cycle.2"},
+	"runtime_hbm_utilization":         {"TPU Runtime HBM Utilization", "device utilization.2"},
+	"tensorcore_idle_duration":        {"TPU TensorCore Idle Duration", "device idle.2"},
+	"hlo_queue_size":                  {"HLO Queue Size", "device size"},
+	"hlo_exec_timing":                 {"HLO Execution Timing", "device mean.2 " + percentiles},
+	"buffer_transfer_latency":         {"TPU Buffer Transfer Latency", "buffer_size " + percentiles},
+	"inbound_buffer_transfer_latency": {"TPU Inbound Buffer Transfer Latency", "buffer_size " + percentiles},
+	"host_compute_latency":            {"TPU Host Compute Latency", "buffer_size " + percentiles},
+	"host_to_device_transfer_latency": {"TPU Host to Device Transfer Latency", percentiles},
+	"device_to_host_transfer_latency": {"TPU Device to Host Transfer Latency", percentiles},
+	"collective_e2e_latency":          {"TPU Collective End to End Latency", percentiles},
+	"grpc_tcp_min_rtt":                {"TPU gRPC TCP Minimum RTT", percentiles},
+	"grpc_tcp_delivery_rate":          {"TPU gRPC TCP Delivery Rate", percentiles},
+	"core_state":                      {"Core Information", "chip core type xdb_server"},
+	"sequencer_state":                 {"Sequencer States", "chip core pc tracemark program_id run_id type"},
+	"sequencer_state_detailed":        {"Sequencer States (Detailed)", "chip core pc tracemark program_id run_id type error hlo_location hlo_details"},
+	"queued_programs":                 {"Queued Programs", "chip core run_id launch_id fingerprint"},
+}
+
+// asTPUInfo writes our rows as tpu-info would, less its units.
+func asTPUInfo(name string, rows []map[string]any, devicesPerChip int) (title string, cells [][]string) {
+	layout, libtpus := layouts[name]
+	if !libtpus {
+		return jobMetric(name, rows)
+	}
+	cells = format(rows, strings.Fields(layout[1])...)
+	if name == "duty_cycle_percent" {
+		// It shows only a chip's first device, under the chip's number.
+		cells = nil
+		for _, row := range rows {
+			if id := int(row["device"].(float64)); id%devicesPerChip == 0 {
+				cells = append(cells, []string{fmt.Sprint(id / devicesPerChip), fmt.Sprintf("%.2f", row["duty_cycle"])})
+			}
 		}
 	}
-	testkit.Equal(t, "holders", rows, theirs["TPU Process Info"])
+	return layout[0], cells
 }
 
-func rerunInNamespace(t *testing.T) {
-	t.Helper()
-	unshare := []string{"--net", "--mount"}
-	if os.Geteuid() != 0 {
-		unshare = append(unshare, "--map-root-user")
+var (
+	// tpu-info shows a label only for these, and rounds the percentiles of those to whole numbers.
+	labelled = regexp.MustCompile(`storage_type$|_async_(blocking|total)_duration$|_read_total|_worker_io_|_source`)
+	counted  = regexp.MustCompile(`_count$|get_next_duration$`)
+)
+
+func jobMetric(name string, rows []map[string]any) (string, [][]string) {
+	var title, columns []string
+	for word := range strings.SplitSeq(name, "_") {
+		title = append(title, strings.ToUpper(word[:1])+word[1:])
 	}
-	if out, err := exec.Command("unshare", append(unshare, "ip", "link", "set", "lo", "up")...).CombinedOutput(); err != nil {
-		missing(t, "tpu-info", fmt.Errorf("no namespace for it (this takes unshare and ip): %w: %s", err, out))
+	if labelled.MatchString(name) && name != "orbax_read_async_blocking_duration" {
+		columns = slices.DeleteFunc(slices.Collect(maps.Keys(rows[0])), func(key string) bool { return key != "source" && key != "storage_type" })
 	}
-	cmd := exec.CommandContext(t.Context(), "unshare", append(unshare,
-		"sh", "-c", `ip link set lo up && exec "$@"`, "sh", os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")...)
-	cmd.Env = append(os.Environ(), agentVariable+"="+build(t, "agent/cmd/fleet-agent"))
-	out, err := cmd.CombinedOutput()
-	if err != nil || bytes.Count(out, []byte("--- PASS: "+t.Name()+"/")) != 7 {
-		t.Fatalf("%v\n%s", err, out)
+	switch _, scalar := rows[0]["value"]; {
+	case scalar:
+		columns = append(columns, "value")
+	case counted.MatchString(name):
+		columns = append(columns, "p5", "p50", "p95", "p99")
+	default:
+		columns = append(columns, "p5.2", "p50.2", "p95.2", "p99.2")
 	}
+	return strings.Join(title, " "), format(rows, columns...)
 }
 
-// on runs a program that sees the host's tree as its own.
-func on(t *testing.T, host *simhost.Host, command ...string) string {
-	t.Helper()
-	const script = `set -e
-		cd "$0"
-		for node in null urandom; do touch dev/$node; mount --bind /dev/$node dev/$node; done
-		for dir in sys dev proc; do mount --rbind $dir /$dir; done
-		exec "$@"`
-	cmd := exec.CommandContext(t.Context(), "unshare", append([]string{"--mount", "sh", "-c", script, host.Root}, command...)...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "COLUMNS=200", "PYTHONUTF8=1"}
-	cmd.Stderr = t.Output()
-	out, err := cmd.Output()
-	testkit.Must(t, err)
-	return string(out)
+// placeholders is what tpu-info prints where we have no value.
+var placeholders = map[string]string{"mean": "0.00", "p50": "1.00", "p90": "1.00", "p95": "1.00", "p999": "1.00", "error": "None"}
+
+func format(rows []map[string]any, columns ...string) (all [][]string) {
+	for _, row := range rows {
+		var cells []string
+		for _, column := range columns {
+			key, decimals := strings.CutSuffix(column, ".2")
+			value := row[key]
+			_, isNumber := value.(float64)
+			switch {
+			case key == "used/total":
+				value = fmt.Sprintf("%.2f / %.2f", row["used"].(float64)/(1<<30), row["total"].(float64)/(1<<30))
+			case value == nil:
+				value = placeholders[key]
+			case decimals:
+				value = fmt.Sprintf("%.2f", value)
+			case isNumber:
+				value = fmt.Sprintf("%.0f", value)
+			}
+			cells = append(cells, fmt.Sprint(value))
+		}
+		all = append(all, cells)
+	}
+	return all
+}
+
+var (
+	unit      = regexp.MustCompile(`(\d) ?(GiB/s|GiB|Mbps|us|ns|s|%|B)( |$)`)
+	spellings = strings.NewReplacer("TPU_CORE_TYPE_TENSOR_CORE", "tensor core", "TPU_SEQUENCER_TYPE_TENSOR_CORE_SEQUENCER", "tensor core", "True", "true", "False", "false")
+)
+
+func withoutUnits(rows [][]string) [][]string {
+	for _, cells := range rows {
+		for i, cell := range cells {
+			cells[i] = spellings.Replace(unit.ReplaceAllString(cell, "$1$3"))
+		}
+	}
+	return rows
 }
 
 // tables reads the rows of tpu-info's Markdown tables, by the line above each.

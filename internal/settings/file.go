@@ -14,7 +14,7 @@ import (
 
 const maxFileSize = 1 << 20
 
-func loadFile(flags *pflag.FlagSet, path string) error {
+func loadFile(flags *pflag.FlagSet, path string, elsewhere func(string) bool) error {
 	root, err := readYAML(path)
 	if err != nil || root == nil {
 		return err
@@ -25,7 +25,11 @@ func loadFile(flags *pflag.FlagSet, path string) error {
 	firstLine := map[string]int{}
 	for i := 0; i < len(root.Content); i += 2 {
 		key, value := root.Content[i], root.Content[i+1]
-		flag := flags.Lookup(strings.ToLower(strings.ReplaceAll(key.Value, "_", "-")))
+		name := strings.ToLower(strings.ReplaceAll(key.Value, "_", "-"))
+		flag := flags.Lookup(name)
+		if flag == nil && elsewhere != nil && elsewhere(name) {
+			continue
+		}
 		if flag == nil || flag.Name == configFlag || !isSetting(flag) {
 			return fmt.Errorf("%s:%d: unknown key %q; the keys are the flags that --help lists", path, key.Line, key.Value)
 		}

@@ -33,8 +33,9 @@ func AddConfigFlag(flags *pflag.FlagSet) {
 	flags.String(configFlag, "", "read settings from this YAML `file`")
 }
 
-// Load fills in the flags that the command line left unset.
-func Load(flags *pflag.FlagSet) error {
+// Load fills in the flags that the command line left unset. A key that is no flag
+// is an error, unless elsewhere is set and says that another command takes it.
+func Load(flags *pflag.FlagSet, elsewhere func(key string) bool) error {
 	var err error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := variable(flag.Name)
@@ -51,7 +52,7 @@ func Load(flags *pflag.FlagSet) error {
 		}
 	})
 	if path := flags.Lookup(configFlag).Value.String(); err == nil && path != "" {
-		return loadFile(flags, path)
+		return loadFile(flags, path, elsewhere)
 	}
 	return err
 }

@@ -25,7 +25,7 @@ func load(t *testing.T, file string, args ...string) (string, error) {
 	flags.Bool("version", false, "")
 	AddConfigFlag(flags)
 	testkit.Must(t, flags.Parse(append(args, "--config", path)))
-	err := Load(flags)
+	err := Load(flags, func(key string) bool { return key == "server" })
 	return fmt.Sprint(*name, " ", *interval, " ", *servers), err
 }
 
@@ -44,7 +44,7 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, file := range []string{
-		"host-name: a\nnats: [b, c]\n",
+		"host-name: a\nnats: [b, c]\nserver: for another command\n",
 		"\ufeffhost-name: a\r\n\r\nnats: b,c\r\n",
 		"# mine\n---\nHost_Name: ' a '\ninterval:\nnats:\n  - b\n  - c\n---\n",
 	} {

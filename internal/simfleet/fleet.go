@@ -27,7 +27,7 @@ type Fleet struct {
 	dir        string
 	ports      []heldport.Port
 	aggregator *program
-	agents     map[*simhost.Host]*program
+	agents     map[any]*program // by host
 	cables     map[*simhost.Host]*Cable
 }
 
@@ -37,7 +37,7 @@ func New() (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{dir: dir, Pager: newPager(), agents: map[*simhost.Host]*program{}, cables: map[*simhost.Host]*Cable{}}
+	f := &Fleet{dir: dir, Pager: newPager(), agents: map[any]*program{}, cables: map[*simhost.Host]*Cable{}}
 	for _, addr := range []*string{&f.Addrs.NATS, &f.Addrs.GRPC, &f.Addrs.HTTP} {
 		port, err := heldport.New()
 		if err != nil {
@@ -91,9 +91,18 @@ func (f *Fleet) StartAgent(host *simhost.Host, config agent.Config) error {
 		f.cables[host] = cable
 	}
 	config.NATS = append(config.NATS, "nats://"+f.cables[host].Addr())
-	config.HostRoot, config.MetadataURL, config.LibtpuAddrs = host.Root, host.MetadataURL, []string{host.LibtpuAddr}
+	config.HostRoot, config.MetadataURL = host.Root, host.MetadataURL
+	if len(config.LibtpuAddrs) == 0 {
+		config.LibtpuAddrs = []string{host.LibtpuAddr}
+	}
 	f.agents[host] = start(func(ctx context.Context) error { return agent.Run(ctx, config) })
 	return nil
+}
+
+// StartSpyreAgent points an agent at a Spyre host, and at the fleet's NATS.
+func (f *Fleet) StartSpyreAgent(host *simhost.SpyreHost, config agent.Config) {
+	config.NATS, config.HostRoot = []string{f.Addrs.NATS}, host.Root
+	f.agents[host] = start(func(ctx context.Context) error { return agent.Run(ctx, config) })
 }
 
 // StopAgent stops a host's agent cleanly, and waits for that.

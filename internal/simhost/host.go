@@ -3,10 +3,7 @@ package simhost
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"sync"
-
-	"google.golang.org/grpc"
 
 	"github.com/fleetmon/fleetmon/internal/grid"
 	"github.com/fleetmon/fleetmon/internal/heldport"
@@ -25,18 +22,25 @@ type Host struct {
 	MetadataURL string
 	LibtpuAddr  string
 
-	slice    *Slice
-	port     heldport.Port
-	metadata *http.Server
-	serving  sync.WaitGroup // the runtime
+	// Pod, if set, is where jobs run. Lacks names the metrics that their libtpu does not have.
+	Pod   *Pod
+	Lacks map[string]bool
+
+	slice   *Slice
+	closers []func()
 
 	mu           sync.Mutex
-	runtime      *grpc.Server // nil without a job
+	job          *job // the latest
 	jobs         int
+	runs         int64
+	calls        map[string]int
 	offBus       map[int]bool // by chip
 	dropped      map[point]bool
 	fault        RuntimeFault
+	labels       map[string]string
 	metadataDown bool
+	notices      map[string]string
+	announced    chan struct{} // closes with the next notice
 }
 
 // Chip is one simulated chip.
@@ -47,26 +51,26 @@ type Chip struct {
 	DeviceIDs []int
 }
 
-func (h *Host) start() (err error) {
+func (h *Host) start() error {
 	h.InstanceID = fmt.Sprint(rand.Uint64())
-	h.offBus, h.dropped = map[int]bool{}, map[point]bool{}
+	h.offBus, h.dropped, h.calls, h.announced = map[int]bool{}, map[point]bool{}, map[string]int{}, make(chan struct{})
+	h.notices = map[string]string{"preempted": "FALSE", "maintenance-event": "NONE", "upcoming-maintenance": "{}"}
 	if err := h.writeTree(); err != nil {
 		return err
 	}
-	if h.port, err = heldport.New(); err != nil {
+	port, err := heldport.New()
+	if err != nil {
 		return err
 	}
-	h.LibtpuAddr = h.port.Addr
-	return h.serveMetadata()
+	h.LibtpuAddr, h.closers = port.Addr, append(h.closers, port.Release)
+	h.MetadataURL, err = h.serveHTTP("127.0.0.1:0", h.answer)
+	return err
 }
 
 func (h *Host) close() {
-	h.stopRuntime()
-	if h.metadata != nil {
-		_ = h.metadata.Close()
+	h.StopRuntime()
+	for _, stop := range h.closers {
+		stop()
 	}
-	if h.port.Addr != "" {
-		h.port.Release()
-		h.port = heldport.Port{}
-	}
+	h.closers = nil
 }

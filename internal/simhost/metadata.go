@@ -2,26 +2,42 @@ package simhost
 
 import (
 	"fmt"
-	"net"
+	"hash/crc32"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/fleetmon/fleetmon/internal/grid"
 )
 
 const project = "simulated"
 
-func (h *Host) serveMetadata() error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
+// Announce sets "preempted", "maintenance-event" or "upcoming-maintenance", and ends the long polls.
+func (h *Host) Announce(key, value string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.notices[key] = value
+	close(h.announced)
+	h.announced = make(chan struct{})
+}
+
+// notice holds a request that asks for it until the value is no longer the one that it has.
+func (h *Host) notice(r *http.Request, key string) (value, tag string) {
+	for {
+		h.mu.Lock()
+		value, announced := h.notices[key], h.announced
+		h.mu.Unlock()
+		tag = fmt.Sprint(crc32.ChecksumIEEE([]byte(value)))
+		if r.FormValue("wait_for_change") != "true" || r.FormValue("last_etag") != tag {
+			return value, tag
+		}
+		select {
+		case <-announced:
+		case <-r.Context().Done():
+			return value, tag
+		}
 	}
-	h.MetadataURL = "http://" + listener.Addr().String()
-	server := &http.Server{Handler: http.HandlerFunc(h.answer), ReadHeaderTimeout: 10 * time.Second}
-	h.metadata = server
-	go func() { _ = server.Serve(listener) }() // it ends with Close
-	return nil
 }
 
 // SetMetadataDown makes the metadata service answer 503, or ends that.
@@ -32,11 +48,20 @@ func (h *Host) SetMetadataDown(down bool) {
 }
 
 func (h *Host) answer(w http.ResponseWriter, r *http.Request) {
+	key := strings.TrimPrefix(r.URL.Path, "/computeMetadata/v1/")
+	value := h.value(key)
+	if value == "" {
+		h.count(key)
+		var tag string
+		if value, tag = h.notice(r, strings.TrimPrefix(key, "instance/")); value != "" {
+			w.Header().Set("ETag", tag)
+		}
+	}
 	h.mu.Lock()
 	down := h.metadataDown
 	h.mu.Unlock()
 	w.Header().Set("Metadata-Flavor", "Google")
-	switch value := h.value(strings.TrimPrefix(r.URL.Path, "/computeMetadata/v1/")); {
+	switch {
 	case down:
 		http.Error(w, "<html>try again</html>", http.StatusServiceUnavailable)
 	case r.Header.Get("Metadata-Flavor") != "Google":
@@ -50,6 +75,14 @@ func (h *Host) answer(w http.ResponseWriter, r *http.Request) {
 
 func (h *Host) value(key string) string {
 	s := h.slice
+	if attribute, ok := strings.CutPrefix(key, "instance/attributes/"); ok && s.Dialect == GKE {
+		labels := s.nodeLabels()
+		var pairs []string
+		for _, name := range slices.Sorted(maps.Keys(labels)) {
+			pairs = append(pairs, name+"="+labels[name])
+		}
+		return map[string]string{"kube-labels": strings.Join(pairs, ","), "cluster-name": s.Cluster}[attribute]
+	}
 	switch key {
 	case "instance/id":
 		return h.InstanceID
@@ -73,7 +106,7 @@ func (h *Host) value(key string) string {
 		endpoints := make([]string, s.Geometry.Hosts())
 		for worker := range endpoints {
 			if endpoints[worker] = s.hostName(worker); s.Dialect == CloudTPUAPI {
-				endpoints[worker] += fmt.Sprintf(":%d:127.1.%d.%d", worker, worker/256, worker%256)
+				endpoints[worker] += fmt.Sprintf(":%d:%s", worker, s.address(worker))
 			}
 		}
 		return strings.Join(endpoints, ",")
@@ -81,6 +114,18 @@ func (h *Host) value(key string) string {
 		return h.tpuEnv()
 	}
 	return ""
+}
+
+func (s *Slice) address(worker int) string { return fmt.Sprintf("127.1.%d.%d", worker/256, worker%256) }
+
+func (s *Slice) nodeLabels() map[string]string {
+	return map[string]string{
+		"kubernetes.io/os":                       "linux",
+		"cloud.google.com/gke-nodepool":          s.Name,
+		"cloud.google.com/gke-tpu-accelerator":   s.model.gke,
+		"cloud.google.com/gke-tpu-topology":      s.Geometry.Shape.Shape(),
+		"cloud.google.com/gke-accelerator-count": fmt.Sprint(s.Geometry.Block.Volume()),
+	}
 }
 
 func (h *Host) tpuEnv() string {
@@ -105,6 +150,7 @@ func (h *Host) tpuEnv() string {
 	}
 	set("CONSUMER_PROJECT_ID", project)
 	set("ZONE", s.Zone)
+	set("TPU_RUNTIME_METRICS_PORTS", "8431,8432,8433,8434")
 	set("INJECT_SLICE_BUILDER_FAULT", "")
 	set("TOPOLOGY", g.Shape.Shape())
 	if g.WrapKnown {

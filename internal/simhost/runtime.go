@@ -3,24 +3,16 @@ package simhost
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
-	"math"
-	"math/rand/v2"
+	"maps"
 	"net"
-	"time"
+	"slices"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	libtpupb "github.com/fleetmon/fleetmon/proto/tpu/monitoring/runtime"
-)
-
-// The metrics that the simulated libtpu serves.
-const (
-	MemoryTotal = "tpu.runtime.hbm.memory.total.bytes"
-	MemoryUsed  = "tpu.runtime.hbm.memory.usage.bytes"
-	DutyCycle   = "tpu.runtime.tensorcore.dutycycle.percent"
 )
 
 // RuntimeFault is a way for libtpu to misbehave.
@@ -34,49 +26,76 @@ const (
 	// DieMidReply answers for memory, and drops the connection when asked for
 	// duty cycle. Its port then stays closed until the next job.
 	DieMidReply
+	// HangStatus never answers for core states, and answers the rest.
+	HangStatus
+	// Stall stops the cores with a program queued, and sets both error gauges.
+	Stall
+	// Old lacks all but memory and duty cycle, and cannot say so.
+	Old
 )
 
-type point struct {
-	metric string
-	id     int
+// job is the processes that run on a host.
+type job struct {
+	servers []*grpc.Server
+	serving sync.WaitGroup
+	pids    []int
 }
 
-// StartJob starts a process that holds all chips and serves their metrics. It
-// replaces any that is running.
-func (h *Host) StartJob() error {
+// StartJob starts a process that holds all chips and serves their metrics at
+// LibtpuAddr. It replaces any job that is running.
+func (h *Host) StartJob() error { return h.StartProcesses(h.LibtpuAddr) }
+
+// StartProcesses starts a job with one process on each address, which share the
+// chips evenly. As libtpu may, the first also answers for the second's.
+func (h *Host) StartProcesses(addrs ...string) error {
 	if err := h.StopJob(); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", h.LibtpuAddr)
-	if err != nil {
-		return err
-	}
-	server := grpc.NewServer()
-	libtpupb.RegisterRuntimeMetricServiceServer(server, &runtime{host: h, server: server})
-	err = h.edit(func(f *files) {
+	return h.edit(func(f *files) {
 		h.jobs++
-		h.runtime, h.fault = server, NoFault
-		h.writeJobProcess(f)
+		h.job, h.fault = &job{}, NoFault
+		share := len(h.Chips) / len(addrs)
+		for i, addr := range addrs {
+			listener, err := net.Listen("tcp", addr)
+			if err != nil {
+				f.err = err
+				return
+			}
+			r := &runtime{host: h, server: grpc.NewServer(), from: i * share, to: (i + 1) * share}
+			writeProcess(f, h.pid()+i*1000, h.Pod, h.nodes(r.from, r.to))
+			if i == 0 {
+				r.to = min(2*share, len(h.Chips))
+			}
+			libtpupb.RegisterRuntimeMetricServiceServer(r.server, r)
+			h.job.servers, h.job.pids = append(h.job.servers, r.server), append(h.job.pids, h.pid()+i*1000)
+			h.job.serving.Go(func() { _ = r.server.Serve(listener) }) // it ends with Stop
+		}
 	})
-	h.serving.Go(func() { _ = server.Serve(listener) }) // it ends with Stop
-	return err
 }
 
-// StopJob ends the job, if there is one, which closes libtpu's port.
+// StopJob ends the job, if there is one, which closes libtpu's ports.
 func (h *Host) StopJob() error {
-	h.stopRuntime()
-	return h.edit(func(f *files) { f.remove(fmt.Sprint("proc/", h.pid())) })
+	pids := h.StopRuntime()
+	return h.edit(func(f *files) {
+		for _, pid := range pids {
+			f.remove(fmt.Sprint("proc/", pid))
+		}
+	})
 }
 
-func (h *Host) stopRuntime() {
+// StopRuntime closes libtpu's ports, and leaves the job's processes, which it lists, holding the chips.
+func (h *Host) StopRuntime() (pids []int) {
 	h.mu.Lock()
-	server := h.runtime
-	h.runtime = nil
+	running := h.job
 	h.mu.Unlock()
-	if server != nil {
-		server.Stop()
-		h.serving.Wait() // the port is free only once Serve has returned
+	if running == nil {
+		return nil
 	}
+	for _, server := range running.servers {
+		server.Stop()
+	}
+	running.serving.Wait() // a port is free only once Serve has returned
+	return running.pids
 }
 
 // SetRuntimeFault changes how the running job answers.
@@ -86,79 +105,112 @@ func (h *Host) SetRuntimeFault(fault RuntimeFault) {
 	h.fault = fault
 }
 
-// DropPoint leaves one id out of the replies for one metric.
-func (h *Host) DropPoint(metric string, id int) {
+// Calls says how often a metric was asked for. "status" counts the calls for core states, and "hlo" those with HLO text.
+func (h *Host) Calls(name string) int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.dropped[point{metric, id}] = true
+	return h.calls[name]
 }
 
-// Reading is what the runtime says of one device. No two of a host's are alike,
-// so that a reading in the wrong row shows.
-func (h *Host) Reading(id int) (dutyPercent float64, usedBytes, totalBytes int64) {
-	model := h.slice.model
-	dutyID := id
-	if model.dutyPerChip {
-		dutyID = id / model.devices
-	}
-	dutyPercent = 97.25 - float64(dutyID%37)/2
-	if h.slice.Lively {
-		dutyPercent += 2.5 * math.Sin(float64(time.Now().UnixMilli())/3000+float64(dutyID))
-	}
-	return dutyPercent, model.memory/8*7 - int64(id%37)*64*mib, model.memory
-}
-
+// runtime is one process's libtpu, which answers for a range of the host's chips.
 type runtime struct {
 	libtpupb.UnimplementedRuntimeMetricServiceServer
-	host   *Host
-	server *grpc.Server
+	host     *Host
+	server   *grpc.Server
+	from, to int
 }
 
-func (r *runtime) GetRuntimeMetric(ctx context.Context, request *libtpupb.GetRuntimeMetricRequest) (*libtpupb.GetRuntimeMetricResponse, error) {
-	name := request.GetMetricName()
-	if name != MemoryTotal && name != MemoryUsed && name != DutyCycle {
-		return nil, status.Errorf(codes.NotFound, "no metric %s", name)
-	}
-	points, fault := r.host.points(name)
+// answer counts a call, and holds it for good if the fault says so.
+func answer[T any](ctx context.Context, r *runtime, name string, reply func(RuntimeFault) (*T, error)) (*T, error) {
+	h := r.host
+	h.mu.Lock()
+	h.calls[name]++
+	fault := h.fault
+	result, err := reply(fault)
+	h.mu.Unlock()
+
 	dies := fault == DieMidReply && name == DutyCycle
 	if dies {
 		go r.server.Stop()
 	}
-	if dies || fault == Hang {
+	if dies || fault == Hang || fault == HangStatus && (name == "status" || name == "hlo") {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
-	return &libtpupb.GetRuntimeMetricResponse{Metric: &libtpupb.Family{Name: name, Metrics: points}}, nil
+	return result, err
 }
 
-func (h *Host) points(metric string) (points []*libtpupb.Point, fault RuntimeFault) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for i, chip := range h.Chips {
-		for core, id := range chip.DeviceIDs {
-			duty, used, total := h.Reading(id)
-			gauge := &libtpupb.Gauge{Value: &libtpupb.Gauge_AsDouble{AsDouble: duty}}
-			switch {
-			case metric == MemoryTotal:
-				gauge.Value = &libtpupb.Gauge_AsInt{AsInt: total}
-			case metric == MemoryUsed:
-				gauge.Value = &libtpupb.Gauge_AsInt{AsInt: used}
-			case h.slice.model.dutyPerChip && core > 0:
-				continue
-			case h.slice.model.dutyPerChip:
-				id /= len(chip.DeviceIDs)
+var errOld = status.Error(codes.Unimplemented, "")
+
+func (r *runtime) GetRuntimeMetric(ctx context.Context, request *libtpupb.GetRuntimeMetricRequest) (*libtpupb.GetRuntimeMetricResponse, error) {
+	name := request.GetMetricName()
+	return answer(ctx, r, name, func(fault RuntimeFault) (*libtpupb.GetRuntimeMetricResponse, error) {
+		points := metrics[name]
+		if points == nil || r.host.Lacks[name] || fault == Old && name != MemoryTotal && name != MemoryUsed && name != DutyCycle {
+			return nil, status.Errorf(codes.NotFound, "no metric %s", name)
+		}
+		return &libtpupb.GetRuntimeMetricResponse{Metric: &libtpupb.Family{Name: name, Metrics: r.shuffled(name, points(r))}}, nil
+	})
+}
+
+func (r *runtime) ListSupportedMetrics(ctx context.Context, _ *libtpupb.ListSupportedMetricsRequest) (*libtpupb.ListSupportedMetricsResponse, error) {
+	return answer(ctx, r, "list", func(fault RuntimeFault) (*libtpupb.ListSupportedMetricsResponse, error) {
+		if fault == Old {
+			return nil, errOld
+		}
+		reply := &libtpupb.ListSupportedMetricsResponse{}
+		for _, name := range slices.Sorted(maps.Keys(metrics)) {
+			if !r.host.Lacks[name] {
+				reply.SupportedMetric = append(reply.SupportedMetric, &libtpupb.SupportedMetric{MetricName: name})
 			}
-			if !h.offBus[i] && !h.dropped[point{metric, id}] {
-				points = append(points, &libtpupb.Point{
-					Attribute: &libtpupb.Attribute{Key: "device-id", Value: &libtpupb.AttributeValue{Value: &libtpupb.AttributeValue_IntAttr{IntAttr: int64(id)}}},
-					Measure:   &libtpupb.Point_Gauge{Gauge: gauge},
-				})
+		}
+		return reply, nil
+	})
+}
+
+func (r *runtime) GetTpuRuntimeStatus(ctx context.Context, request *libtpupb.GetTpuRuntimeStatusRequest) (*libtpupb.GetTpuRuntimeStatusResponse, error) {
+	name := "status"
+	if request.GetIncludeHloInfo() {
+		name = "hlo"
+	}
+	return answer(ctx, r, name, func(fault RuntimeFault) (*libtpupb.GetTpuRuntimeStatusResponse, error) {
+		if fault == Old {
+			return nil, errOld
+		}
+		if fault != Stall {
+			r.host.runs++
+		}
+		reply := &libtpupb.GetTpuRuntimeStatusResponse{CoreStates: map[int32]*libtpupb.Core{}}
+		r.eachDevice(func(chip, _, id int) {
+			sequencer := &libtpupb.Sequencer{
+				SequencerType: libtpupb.SequencerType_SEQUENCER_TYPE_TENSOR_CORE,
+				Pc:            new(int64(4000 + id)), Tracemark: new(int64(7)), ProgramId: new(int64(3)), RunId: new(1<<40 + r.host.runs),
+			}
+			core := &libtpupb.Core{
+				CoreId:        &libtpupb.CorePlace{ChipId: new(int32(chip)), CoreOnChip: &libtpupb.CoreOnChip{Type: libtpupb.CoreType_CORE_TYPE_TENSOR_CORE}},
+				SequencerInfo: []*libtpupb.Sequencer{sequencer}, XdbServerRunning: new(chip%2 == 0),
+			}
+			if request.GetIncludeHloInfo() {
+				sequencer.HloLocation, sequencer.HloDetailedInfo = new(fmt.Sprint("all-reduce.", id)), new("simulated")
+			}
+			if fault == Stall {
+				core.QueuedProgramInfo = []*libtpupb.QueuedProgram{{RunId: new(sequencer.GetRunId() + 1), LaunchId: new(int64(id)), ProgramFingerprint: []byte{0xab, byte(id)}}}
+			}
+			if fault == Stall && chip == 0 {
+				core.ErrorMessage = new("simulated: core halted")
+			}
+			reply.CoreStates[int32(id)] = core
+		})
+		return reply, nil
+	})
+}
+
+func (r *runtime) eachDevice(visit func(chip, core, id int)) {
+	for chip := r.from; chip < r.to; chip++ {
+		for core, id := range r.host.Chips[chip].DeviceIDs {
+			if !r.host.offBus[chip] {
+				visit(chip, core, id)
 			}
 		}
 	}
-	// libtpu promises no order, so each metric gets its own.
-	rand.New(rand.NewPCG(h.slice.Seed, uint64(crc32.ChecksumIEEE([]byte(metric))))).Shuffle(len(points), func(i, j int) {
-		points[i], points[j] = points[j], points[i]
-	})
-	return points, h.fault
 }

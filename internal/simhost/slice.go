@@ -1,5 +1,5 @@
-// Package simhost simulates TPU hosts through the interfaces of real ones: a tree
-// of sys, proc, dev and etc, libtpu's gRPC service, and the metadata service. The
+// Package simhost simulates TPU and Spyre hosts through the interfaces of real ones: a tree
+// of sys, proc, dev and etc, libtpu's gRPC service, the metadata service and others. The
 // agent reads them with the code that reads a real host.
 //
 // The PCI ids and the numbering of devices are written out here a second time,
@@ -17,13 +17,15 @@ import (
 	"github.com/fleetmon/fleetmon/internal/tpu"
 )
 
-// Dialect is which of Google's two systems wrote a host's metadata.
+// Dialect is which of Google's systems wrote a host's metadata.
 type Dialect int
 
 // The default is Compute Engine for 7x, which only it serves, and else the Cloud TPU API.
 const (
 	CloudTPUAPI Dialect = iota + 1
 	ComputeEngine
+	// GKE has only labels, and names the node pool after the slice.
+	GKE
 )
 
 // Spec describes a slice. Only Name and AcceleratorType are needed.
@@ -34,6 +36,9 @@ type Spec struct {
 	Twisted         bool
 	Zone            string
 	Dialect         Dialect
+	Cluster         string
+	// HealthFiles adds the config, AER and link files, which a VM may or may not have.
+	HealthFiles bool
 	// Seed shuffles worker numbers against positions, and the points of replies.
 	Seed uint64
 	// Lively makes readings drift, where they would be constant.
@@ -47,18 +52,19 @@ type model struct {
 	driver             string
 	memory             int64 // that the runtime reports for one device
 	dutyPerChip        bool
+	gke                string
 }
 
 const mib = 1 << 20
 
 var models = map[string]model{
-	"tpu-v2":  {0x0027, 0x004e, 1, 2, "tpu_v2", 7664 * mib, true},
-	"tpu-v3":  {0x0027, 0x004f, 1, 2, "tpu_v2", 15855 * mib, true},
-	"tpu-v4":  {0x005e, 0x0050, 1, 1, "tpu_v4", 31485 * mib, false},
-	"tpu-v5e": {0x0063, 0x00af, 1, 1, "vfio-pci", 16126 * mib, false},
-	"tpu-v5p": {0x0062, 0x00ad, 1, 1, "vfio-pci", 98038 * mib, false},
-	"tpu-v6e": {0x006f, 0x00d1, 1, 1, "vfio-pci", 31996 * mib, false},
-	"tpu-7x":  {0x0076, 0x00f2, 2, 2, "vfio-pci", 97024 * mib, false},
+	"tpu-v2":  {0x0027, 0x004e, 1, 2, "tpu_v2", 7664 * mib, true, ""},
+	"tpu-v3":  {0x0027, 0x004f, 1, 2, "tpu_v2", 15855 * mib, true, "tpu-v3-slice"},
+	"tpu-v4":  {0x005e, 0x0050, 1, 1, "tpu_v4", 31485 * mib, false, "tpu-v4-podslice"},
+	"tpu-v5e": {0x0063, 0x00af, 1, 1, "vfio-pci", 16126 * mib, false, "tpu-v5-lite-podslice"},
+	"tpu-v5p": {0x0062, 0x00ad, 1, 1, "vfio-pci", 98038 * mib, false, "tpu-v5p-slice"},
+	"tpu-v6e": {0x006f, 0x00d1, 1, 1, "vfio-pci", 31996 * mib, false, "tpu-v6e-slice"},
+	"tpu-7x":  {0x0076, 0x00f2, 2, 2, "vfio-pci", 97024 * mib, false, "tpu7x"},
 }
 
 // Slice is a set of simulated hosts.

@@ -2,7 +2,6 @@ package simhost
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"syscall"
@@ -10,7 +9,6 @@ import (
 )
 
 const (
-	busDir     = "sys/bus/pci/devices/"
 	devicesDir = "sys/devices/pci0000:00/"
 	// The boot disk is Google's too, and must not pass for a chip.
 	diskAddress = "0000:00:01.0"
@@ -63,17 +61,13 @@ func (h *Host) editChip(chip int, changes ...func(*files, function)) error {
 
 func (h *Host) writeTree() error {
 	err := h.edit(func(f *files) {
-		f.create("etc/machine-id", fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()))
-		f.create("proc/sys/kernel/hostname", h.Name)
-		f.create("proc/1/comm", "systemd")
-		f.link("proc/1/fd/0", "/dev/null")
-		f.create("dev/null", "")
+		writeSystem(f, h.Name, h.slice.address(h.Worker))
 		if h.vfio() {
 			f.create("dev/vfio/vfio", "")
 		}
-		addDevice(f, "0000:00:00.0", 0x8086, 0x1237, 0x1100)
-		addDevice(f, diskAddress, 0x1ae0, 0x001f, 0)
-		addDevice(f, "0000:00:02.0", 0x1ae0, 0x0042, 0x0058)
+		addDevice(f, devicesDir+"0000:00:00.0", 0x8086, 0x1237, 0x1100)
+		addDevice(f, devicesDir+diskAddress, 0x1ae0, 0x001f, 0)
+		addDevice(f, devicesDir+"0000:00:02.0", 0x1ae0, 0x0042, 0x0058)
 	})
 	for chip := 0; chip < len(h.Chips) && err == nil; chip++ {
 		err = h.RestoreChip(chip)
@@ -84,24 +78,19 @@ func (h *Host) writeTree() error {
 	return h.Reboot(time.Hour)
 }
 
-func addDevice(f *files, address string, vendor, device, subsystem uint16) {
-	if _, err := os.Stat(f.root + "/" + devicesDir + address + "/vendor"); err != nil {
-		for name, id := range map[string]uint16{"vendor": vendor, "device": device, "subsystem_device": subsystem} {
-			f.create(devicesDir+address+"/"+name, fmt.Sprintf("0x%04x", id))
-		}
-	}
-	f.link(busDir+address, "../../../devices/pci0000:00/"+address)
-}
-
 func (h *Host) plug(f *files, fn function) {
 	f.link(devicesDir+fn.address+"/iommu_group", fmt.Sprint("../../../kernel/iommu_groups/", fn.number))
-	addDevice(f, fn.address, 0x1ae0, h.slice.model.device, h.slice.model.subsystem)
+	if h.slice.HealthFiles {
+		writeHealth(f, devicesDir+fn.address)
+	}
+	addDevice(f, devicesDir+fn.address, 0x1ae0, h.slice.model.device, h.slice.model.subsystem)
 }
 
 func (h *Host) bind(f *files, fn function) {
 	f.link(devicesDir+fn.address+"/driver", "../../../bus/pci/drivers/"+h.slice.model.driver)
 	if !h.vfio() {
 		f.link(fmt.Sprintf("sys/class/accel/accel%d/%s", fn.number, fn.address), "../../../devices/pci0000:00/"+fn.address)
+		f.replace(fmt.Sprintf("sys/class/accel/accel%d/status", fn.number), "ALIVE")
 	}
 	f.create(h.node(fn), "")
 }
@@ -138,6 +127,18 @@ func (h *Host) RemoveNode(chip int) error {
 	return h.editChip(chip, func(f *files, fn function) { f.remove(h.node(fn)) })
 }
 
+// MuteChip leaves a chip on the bus, with its config space all ones. It takes a slice with HealthFiles to undo.
+func (h *Host) MuteChip(chip int) error {
+	return h.editChip(chip, func(f *files, fn function) { mute(f, devicesDir+fn.address) })
+}
+
+// SetDriverStatus changes what the accel driver of v2 to v4 says of a chip.
+func (h *Host) SetDriverStatus(chip int, status string) error {
+	return h.editChip(chip, func(f *files, fn function) {
+		f.replace(fmt.Sprintf("sys/class/accel/accel%d/status", fn.number), status)
+	})
+}
+
 // UnbindDriver leaves a chip on the bus with no driver and no node.
 func (h *Host) UnbindDriver(chip int) error { return h.editChip(chip, h.unbind) }
 
@@ -151,7 +152,7 @@ func (h *Host) Reboot(uptime time.Duration) error {
 	if err := h.SetUptime(uptime); err != nil {
 		return err
 	}
-	return h.edit(func(f *files) { f.replace("proc/sys/kernel/random/boot_id", fmt.Sprintf("%016x", rand.Uint64())) })
+	return h.edit(func(f *files) { f.replace("proc/sys/kernel/random/boot_id", randomID()) })
 }
 
 // SetUptime changes /proc/uptime, which does not advance by itself.
@@ -181,25 +182,21 @@ func (h *Host) HangSysfs() (release func() error, err error) {
 	}, err
 }
 
-func (h *Host) writeJobProcess(f *files) {
-	dir := fmt.Sprint("proc/", h.pid(), "/")
-	f.create(dir+"comm", "python3")
-	f.link(dir+"fd/0", "/dev/null")
-	if h.vfio() {
-		f.link(dir+"fd/3", "/dev/vfio/vfio")
-	}
-	for chip := range h.Chips {
+// nodes lists those of a range of chips.
+func (h *Host) nodes(from, to int) (nodes []string) {
+	for chip := from; chip < to; chip++ {
 		for _, fn := range h.functions(chip) {
 			if !h.offBus[chip] {
-				f.link(fmt.Sprint(dir, "fd/", 10+fn.number), h.node(fn))
+				nodes = append(nodes, h.node(fn))
 			}
 		}
 	}
+	return nodes
 }
 
 func (h *Host) pid() int { return 4000 + 10*h.Worker + h.jobs }
 
-// PID is the pid of the host's latest job.
+// PID is the pid of the first process of the host's latest job.
 func (h *Host) PID() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -69,9 +69,9 @@ func Property(t *testing.T, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
-// Capture decodes a file of public captures. They are other people's, so they lie
+// CaptureFile reads a file of public captures. They are other people's, so they lie
 // beside the checkout and not in it; without them the test is skipped.
-func Capture(t testing.TB, name string, into any) {
+func CaptureFile(t testing.TB, name string) []byte {
 	t.Helper()
 	_, thisFile, _, _ := runtime.Caller(0)
 	data, err := os.ReadFile(filepath.Join(filepath.Dir(thisFile), "../../../shared/data", name))
@@ -79,5 +79,11 @@ func Capture(t testing.TB, name string, into any) {
 		t.Skipf("the public captures are absent: no ../shared/data/%s beside the checkout", name)
 	}
 	Must(t, err)
-	Must(t, json.Unmarshal(data, into))
+	return data
+}
+
+// Capture decodes such a file of JSON.
+func Capture(t testing.TB, name string, into any) {
+	t.Helper()
+	Must(t, json.Unmarshal(CaptureFile(t, name), into))
 }

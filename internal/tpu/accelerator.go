@@ -31,6 +31,11 @@ func ParseAccelerator(text string) (Accelerator, error) {
 	return Accelerator{gen, count / gen.countPerChip}, nil
 }
 
+// Type is the accelerator type of a slice of this many chips.
+func (g *Generation) Type(chips int) string {
+	return fmt.Sprintf("%s-%d", g.prefixes[0], chips*g.countPerChip)
+}
+
 var (
 	flatShapes = []grid.Vector{
 		{1, 1, 1}, {2, 2, 1}, {2, 4, 1}, {4, 4, 1}, {4, 8, 1}, {8, 8, 1}, {8, 16, 1}, {16, 16, 1}, {16, 32, 1}, {32, 32, 1},

@@ -19,6 +19,7 @@ type Generation struct {
 	VFIO bool
 
 	prefixes     []string // of the accelerator type
+	gke          []string // values of the label gke-tpu-accelerator
 	countPerChip int      // the type's suffix counts cores (2) or chips (1)
 	links        links
 	device       uint16
@@ -37,12 +38,12 @@ const (
 
 var generations = []*Generation{
 	{Kind: "tpu-v2", Devices: 2, DutyPerChip: true, Functions: 1, prefixes: []string{"v2"}, countPerChip: 2, links: flatUnknownWrap, device: 0x27, subsystem: 0x4e},
-	{Kind: "tpu-v3", Devices: 2, DutyPerChip: true, Functions: 1, prefixes: []string{"v3"}, countPerChip: 2, links: flatUnknownWrap, device: 0x27, subsystem: 0x4f},
-	{Kind: "tpu-v4", Devices: 1, Functions: 1, prefixes: []string{"v4"}, countPerChip: 2, links: cubic, device: 0x5e},
-	{Kind: "tpu-v5e", Devices: 1, Functions: 1, VFIO: true, prefixes: []string{"v5litepod", "v5e", "v5lite"}, countPerChip: 1, links: flatWrapsAt16, device: 0x63},
-	{Kind: "tpu-v5p", Devices: 1, Functions: 1, VFIO: true, prefixes: []string{"v5p"}, countPerChip: 2, links: cubic, device: 0x62},
-	{Kind: "tpu-v6e", Devices: 1, Functions: 1, VFIO: true, prefixes: []string{"v6e"}, countPerChip: 1, links: flatWrapsAt16, device: 0x6f, physical: 0x6e},
-	{Kind: "tpu-7x", Devices: 2, Functions: 2, VFIO: true, prefixes: []string{"tpu7x", "v7x", "tpu7"}, countPerChip: 2, links: cubic, device: 0x76, physical: 0x75},
+	{Kind: "tpu-v3", Devices: 2, DutyPerChip: true, Functions: 1, prefixes: []string{"v3"}, gke: []string{"tpu-v3-slice", "tpu-v3-device"}, countPerChip: 2, links: flatUnknownWrap, device: 0x27, subsystem: 0x4f},
+	{Kind: "tpu-v4", Devices: 1, Functions: 1, prefixes: []string{"v4"}, gke: []string{"tpu-v4-podslice"}, countPerChip: 2, links: cubic, device: 0x5e},
+	{Kind: "tpu-v5e", Devices: 1, Functions: 1, VFIO: true, prefixes: []string{"v5litepod", "v5e", "v5lite"}, gke: []string{"tpu-v5-lite-podslice", "tpu-v5-lite-device"}, countPerChip: 1, links: flatWrapsAt16, device: 0x63},
+	{Kind: "tpu-v5p", Devices: 1, Functions: 1, VFIO: true, prefixes: []string{"v5p"}, gke: []string{"tpu-v5p-slice"}, countPerChip: 2, links: cubic, device: 0x62},
+	{Kind: "tpu-v6e", Devices: 1, Functions: 1, VFIO: true, prefixes: []string{"v6e"}, gke: []string{"tpu-v6e-slice"}, countPerChip: 1, links: flatWrapsAt16, device: 0x6f, physical: 0x6e},
+	{Kind: "tpu-7x", Devices: 2, Functions: 2, VFIO: true, prefixes: []string{"tpu7x", "v7x", "tpu7"}, gke: []string{"tpu7x"}, countPerChip: 2, links: cubic, device: 0x76, physical: 0x75},
 }
 
 // PCIVendor is Google's PCI vendor id, which its disks and network cards share.
@@ -65,6 +66,11 @@ func ByPCI(device, subsystem uint16) (gen *Generation, physical bool) {
 // ByKind finds a generation by its Kind, or returns nil.
 func ByKind(kind string) *Generation {
 	return find(func(g *Generation) bool { return g.Kind == kind })
+}
+
+// ByGKELabel finds a generation by GKE's name for it, or returns nil.
+func ByGKELabel(label string) *Generation {
+	return find(func(g *Generation) bool { return slices.Contains(g.gke, label) })
 }
 
 func find(match func(*Generation) bool) *Generation {

@@ -30,3 +30,6 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Key is Word for programs: "timed_out".
+func Key(value protoreflect.Enum) string { return strings.ReplaceAll(Word(value), " ", "_") }

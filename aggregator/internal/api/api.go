@@ -16,9 +16,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
 	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
+	"github.com/fleetmon/fleetmon/internal/inventory"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -74,6 +74,12 @@ func (s *service) ListIncidents(r *fleetv1.ListIncidentsRequest, stream fleetv1.
 	})
 }
 
+func (s *service) ListMetrics(r *fleetv1.ListMetricsRequest, stream fleetv1.FleetService_ListMetricsServer) error {
+	return serve(s.monitor, func(v view.View) ([]*fleetv1.Metric, error) { return v.Metrics(r.GetHost()) }, func(batch []*fleetv1.Metric) error {
+		return stream.Send(&fleetv1.ListMetricsResponse{Metrics: batch})
+	})
+}
+
 func (s *service) Watch(r *fleetv1.WatchRequest, stream fleetv1.FleetService_WatchServer) error {
 	ticker := time.NewTicker(frameInterval)
 	defer ticker.Stop()
@@ -114,17 +120,20 @@ func sendFrame(frame *fleetv1.WatchResponse, send func(*fleetv1.WatchResponse) e
 	return nil
 }
 
-// list builds the rows under the monitor's lock and sends them outside it, so a
-// slow client holds up no report.
+// list serves the rows of the slices that a name means.
 func list[T proto.Message](m *monitor.Monitor, name string, build func(view.View, []*inventory.Slice) []T, send func([]T) error) error {
+	return serve(m, func(v view.View) ([]T, error) {
+		selected, err := v.Select(name)
+		return build(v, selected), err
+	}, send)
+}
+
+// serve builds the rows under the monitor's lock and sends them outside it, so a
+// slow client holds up no report.
+func serve[T proto.Message](m *monitor.Monitor, build func(view.View) ([]T, error), send func([]T) error) error {
 	var rows []T
 	var err error
-	m.Read(func(v view.View) {
-		var selected []*inventory.Slice
-		if selected, err = v.Select(name); err == nil {
-			rows = build(v, selected)
-		}
-	})
+	m.Read(func(v view.View) { rows, err = build(v) })
 	if err != nil {
 		return statusOf(err)
 	}

@@ -17,14 +17,14 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/health"
 	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
 	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/testkit"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-func serve(t *testing.T, reports ...*fleetv1.Report) *grpc.ClientConn {
+func start(t *testing.T, reports ...*fleetv1.Report) *grpc.ClientConn {
 	t.Helper()
 	m := monitor.New(monitor.Options{Now: time.Now, Delays: health.Delays{Stale: time.Hour, Lost: time.Hour}})
 	for _, report := range reports {
@@ -48,7 +48,7 @@ func serve(t *testing.T, reports ...*fleetv1.Report) *grpc.ClientConn {
 
 func TestAFleetTooLargeForOneMessage(t *testing.T) {
 	const chips = 32 * 32 * 48
-	client := fleetv1.NewFleetServiceClient(serve(t, testkit.Pod("a-very-large-slice", 32, 32, 48)...))
+	client := fleetv1.NewFleetServiceClient(start(t, testkit.Pod("a-very-large-slice", 32, 32, 48)...))
 	list, err := client.ListChips(t.Context(), &fleetv1.ListChipsRequest{})
 	testkit.Must(t, err)
 	rows, size := 0, 0
@@ -77,7 +77,7 @@ func TestAFleetTooLargeForOneMessage(t *testing.T) {
 func TestWrongNames(t *testing.T) {
 	twin := testkit.Pod("s", 2, 2, 1)[0]
 	twin.Machine.InstanceId, twin.Membership.Zone = "other", "far"
-	client := fleetv1.NewFleetServiceClient(serve(t, testkit.Pod("s", 2, 2, 1)[0], twin))
+	client := fleetv1.NewFleetServiceClient(start(t, testkit.Pod("s", 2, 2, 1)[0], twin))
 	for name, want := range map[string]codes.Code{"s": codes.InvalidArgument, "t": codes.NotFound, "far/s": codes.OK} {
 		list, err := client.ListHosts(t.Context(), &fleetv1.ListHostsRequest{Slice: name})
 		testkit.Must(t, err)
@@ -88,7 +88,7 @@ func TestWrongNames(t *testing.T) {
 
 func TestHealthAndReflection(t *testing.T) {
 	const service = "fleet.v1.FleetService"
-	conn := serve(t)
+	conn := start(t)
 	for _, name := range []string{"", service} {
 		reply, err := healthpb.NewHealthClient(conn).Check(t.Context(), &healthpb.HealthCheckRequest{Service: name})
 		testkit.Must(t, err)

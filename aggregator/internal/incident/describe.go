@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/health"
-	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
-	"github.com/fleetmon/fleetmon/aggregator/internal/topology"
 	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/topology"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -29,16 +29,16 @@ type facts struct {
 func recordChip(c health.Clock, s subject) facts {
 	host, slot := s.host, s.slot
 	_, reason := c.Chip(host, slot)
-	f := facts{host: host.Name, index: slices.Index(host.Slots, slot), onset: cmp.Or(slot.Missing.Onset, slot.NodeMissing.Onset)}
+	f := facts{host: host.Name, index: slices.Index(host.Slots, slot), onset: cmp.Or(slot.Missing.Onset, slot.NodeMissing.Onset, slot.Mute.Onset, slot.Condemned.Onset)}
 	if slot.Address == "" {
-		onBus := len(slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return s.Chip == nil }))
-		f.summary = fmt.Sprintf("%s has only %d of its %d chips", host.Name, onBus, len(host.Slots))
+		onBus := len(slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return s.Chip == nil || s.Virtual }))
+		f.summary = fmt.Sprintf("%s has only %d of its %d chips", host.Name, onBus, host.Physical())
 		f.evidence = []string{fmt.Sprintf("%s, up for %d min: a chip is %s, and was never seen", introduce(host), int(host.Uptime.Minutes()), reason)}
 	} else {
 		f.summary = fmt.Sprintf("chip %d (%s) on %s is dead: %s", f.index, slot.Address, host.Name, reason)
 		f.evidence = []string{fmt.Sprintf("%s, chip %d: %s at %s", introduce(host), f.index, slot.Kind, slot.Address)}
 	}
-	f.evidence = slices.Concat(f.evidence, []string{blockOf(host)}, chipIn(host, f.index))
+	f.evidence = slices.Concat(f.evidence, blockOf(host), chipIn(host, f.index))
 	if slot.Holder != nil {
 		f.evidence = append(f.evidence, heldBy(slot.Holder))
 	}
@@ -55,8 +55,8 @@ func recordHost(c health.Clock, s subject) facts {
 	}
 	f.evidence = []string{
 		fmt.Sprintf("%s: %s since %s (%s)", introduce(host), sign, host.LastHeard.UTC().Format(time.RFC3339), c.Now.Sub(host.LastHeard).Round(time.Second)),
-		blockOf(host),
 	}
+	f.evidence = append(f.evidence, blockOf(host)...)
 	for _, holder := range host.Report.GetHolders() {
 		f.evidence = append(f.evidence, heldBy(holder))
 	}
@@ -106,13 +106,23 @@ func introduce(host *inventory.Host) string {
 }
 
 func heldBy(holder *fleetv1.Holder) string {
-	return fmt.Sprintf("held by %s, pid %d", cmp.Or(holder.GetProgram(), "an unnamed process"), holder.GetPid())
+	text := fmt.Sprintf("held by %s, pid %d", cmp.Or(strings.TrimSpace(holder.GetProgram()+" "+holder.GetScript()), "an unnamed process"), holder.GetPid())
+	if holder.GetUser() != "" {
+		text += ", user " + holder.GetUser()
+	}
+	if holder.GetPod() != "" {
+		text += ", pod " + holder.GetPodNamespace() + "/" + holder.GetPod()
+	}
+	return text
 }
 
 // blockOf says where a host sits. A guess is left out: in a page it would be taken for a fact.
-func blockOf(host *inventory.Host) string {
+func blockOf(host *inventory.Host) []string {
+	if !host.Slice.Geometry.Known() {
+		return nil
+	}
 	if !host.Placement.Known() {
-		return "its position is not known until a job shows its device ids"
+		return []string{"its position is not known until a job shows its device ids"}
 	}
 	g, block := host.Slice.Geometry, host.Placement.Block
 	origin := g.Chip(block, 0)
@@ -120,10 +130,12 @@ func blockOf(host *inventory.Host) string {
 	if g.HasCubes() {
 		text += fmt.Sprintf(", cube %v", grid.CubeOf(origin))
 	}
-	return text + ", " + knownBy[host.Placement.Source]
+	return []string{text + ", " + knownBy[host.Placement.Source]}
 }
 
 var knownBy = map[fleetv1.CoordSource]string{
+	fleetv1.CoordSource_COORD_SOURCE_GIVEN:      "by its coordinates file",
+	fleetv1.CoordSource_COORD_SOURCE_DRIVER:     "by tpu_driver",
 	fleetv1.CoordSource_COORD_SOURCE_RUNTIME:    "by the job's device ids",
 	fleetv1.CoordSource_COORD_SOURCE_REMEMBERED: "by its earlier device ids",
 	fleetv1.CoordSource_COORD_SOURCE_INFERRED:   "the only one left",

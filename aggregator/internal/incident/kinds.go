@@ -3,8 +3,9 @@ package incident
 import (
 	"time"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/health"
-	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/spyre"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -93,7 +94,8 @@ func judgeHost(c health.Clock, s subject) standing {
 func criticalUnlessFree(s *inventory.Slice) fleetv1.Severity {
 	for _, host := range s.Hosts {
 		for _, slot := range host.Slots {
-			if !host.Report.GetGoodbye() && health.Activity(host, slot) != fleetv1.Activity_ACTIVITY_FREE {
+			// A function without a node, such as the parent of virtual ones, runs no job.
+			if !host.Report.GetGoodbye() && (slot.Chip == nil || slot.HasNodes() || slot.Kind != spyre.Kind) && health.Activity(host, slot) != fleetv1.Activity_ACTIVITY_FREE {
 				return fleetv1.Severity_SEVERITY_CRITICAL
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/health"
-	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/natural"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )

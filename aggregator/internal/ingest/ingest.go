@@ -5,6 +5,7 @@ package ingest
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"google.golang.org/protobuf/proto"
 
@@ -39,22 +40,34 @@ var decoding = proto.UnmarshalOptions{DiscardUnknown: true}
 
 // Decode returns the report in a message, or why it is refused.
 func Decode(subject string, data []byte) (*fleetv1.Report, *Refusal) {
-	if len(data) > bus.MaxReportBytes {
-		return nil, &Refusal{TooLarge, fmt.Errorf("%d bytes; the limit is %d", len(data), bus.MaxReportBytes)}
-	}
 	report := &fleetv1.Report{}
-	if err := decoding.Unmarshal(data, report); err != nil {
-		return nil, &Refusal{Undecodable, err}
-	}
-	if err := check(report); err != nil {
-		return nil, &Refusal{Invalid, err}
-	}
-	// NATS permissions bind a sender to subjects, so the payload must not name another host.
-	if want := bus.ReportSubject(report.GetMembership().GetName(), report.GetMachine().GetName()); subject != want {
-		return nil, &Refusal{WrongSubject, fmt.Errorf("the payload belongs on %s", plaintext.Clip(want, bus.MaxDetailBytes))}
+	refusal := admit(data, report, subject, func() (string, error) {
+		return bus.ReportSubject(report.GetMembership().GetName(), report.GetMachine().GetName()), check(report)
+	})
+	if refusal != nil {
+		return nil, refusal
 	}
 	cleanText(report)
 	return report, nil
+}
+
+// admit decodes a message. inspect then says where it belongs, and what is wrong with it.
+func admit(data []byte, into proto.Message, subject string, inspect func() (string, error)) *Refusal {
+	if len(data) > bus.MaxReportBytes {
+		return &Refusal{TooLarge, fmt.Errorf("%d bytes; the limit is %d", len(data), bus.MaxReportBytes)}
+	}
+	if err := decoding.Unmarshal(data, into); err != nil {
+		return &Refusal{Undecodable, err}
+	}
+	want, err := inspect()
+	if err != nil {
+		return &Refusal{Invalid, err}
+	}
+	// NATS permissions bind a sender to subjects, so the payload must not name another host.
+	if subject != want {
+		return &Refusal{WrongSubject, fmt.Errorf("the payload belongs on %s", plaintext.Clip(want, bus.MaxDetailBytes))}
+	}
+	return nil
 }
 
 func check(report *fleetv1.Report) error {
@@ -67,6 +80,10 @@ func check(report *fleetv1.Report) error {
 		return fmt.Errorf("more than %d runtime devices", bus.MaxDevices)
 	case len(report.GetHolders()) > bus.MaxHolders:
 		return fmt.Errorf("more than %d holders", bus.MaxHolders)
+	case len(report.GetCores()) > bus.MaxCores || max(len(report.GetRuntimeErrors()), len(report.GetLogFaults())) > bus.MaxFaults:
+		return fmt.Errorf("more than %d cores or %d faults", bus.MaxCores, bus.MaxFaults)
+	case max(len(report.GetGivenCoords()), len(report.GetDriverCoords())) > bus.MaxChips:
+		return fmt.Errorf("more than %d coordinates", bus.MaxChips)
 	case len(report.GetSources()) > bus.MaxSources:
 		return fmt.Errorf("more than %d sources", bus.MaxSources)
 	case int64(report.GetAgent().GetIntervalMs()) > bus.MaxInterval.Milliseconds():
@@ -85,6 +102,9 @@ func checkChips(chips []*fleetv1.BusChip) error {
 		if chip.GetPciAddress() == "" || len(chip.GetFunctions()) == 0 || len(chip.GetFunctions()) > bus.MaxFunctions {
 			return fmt.Errorf("chip %d lacks a PCI address, or has not 1 to %d functions", i, bus.MaxFunctions)
 		}
+		if r := chip.GetReadings(); !within(r.GetBusyPercent(), 100) || !within(r.GetPowerWatts(), math.MaxFloat32) || !within(r.GetTemperatureCelsius(), math.MaxFloat32) {
+			return fmt.Errorf("chip %d has an impossible reading", i)
+		}
 		// Addresses are keys, so cleaning must not make two of them one.
 		if plaintext.Clip(chip.GetPciAddress(), bus.MaxNameBytes) != chip.GetPciAddress() {
 			return fmt.Errorf("the PCI address of chip %d is not short, printable text", i)
@@ -101,10 +121,10 @@ func checkChips(chips []*fleetv1.BusChip) error {
 func checkDevices(devices []*fleetv1.RuntimeDevice) error {
 	for i, device := range devices {
 		duty := device.GetDutyPercent()
-		switch inRange := duty >= 0 && duty <= 100; { // false for NaN too
+		switch {
 		case i > 0 && device.GetId() <= devices[i-1].GetId():
 			return errors.New("runtime device ids are not ascending")
-		case !inRange:
+		case !within(duty, 100):
 			return fmt.Errorf("device %d has a duty cycle of %v%%", device.GetId(), duty)
 		case max(device.GetMemoryUsedBytes(), device.GetMemoryTotalBytes()) > bus.MaxMemoryBytes:
 			return fmt.Errorf("device %d has an impossible amount of memory", device.GetId())
@@ -113,32 +133,5 @@ func checkDevices(devices []*fleetv1.RuntimeDevice) error {
 	return nil
 }
 
-func cleanText(report *fleetv1.Report) {
-	clean := func(fields ...*string) {
-		for _, field := range fields {
-			*field = plaintext.Clip(*field, bus.MaxNameBytes)
-		}
-	}
-	clean(&report.Machine.Name, &report.Machine.InstanceId, &report.Machine.BootId)
-	if m := report.Membership; m != nil {
-		clean(&m.Name, &m.Project, &m.Zone, &m.AcceleratorType)
-	}
-	if report.Agent != nil {
-		clean(&report.Agent.Version)
-	}
-	for _, status := range report.Sources {
-		status.Detail = plaintext.Clip(status.Detail, bus.MaxDetailBytes)
-	}
-	for _, chip := range report.Chips {
-		clean(&chip.Kind)
-		for _, function := range chip.Functions {
-			clean(&function.Driver, &function.Node)
-		}
-	}
-	for _, holder := range report.Holders {
-		clean(&holder.Program)
-		for i := range holder.Nodes {
-			clean(&holder.Nodes[i])
-		}
-	}
-}
+// within is false for NaN too.
+func within(value, limit float64) bool { return value >= 0 && value <= limit }

@@ -7,8 +7,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protopath"
-	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/fleetmon/fleetmon/internal/bus"
@@ -18,7 +16,7 @@ import (
 
 const subject = "fleet.v1.report.s.s-w-0"
 
-func encode(t *testing.T, report *fleetv1.Report) []byte {
+func encode(t *testing.T, report proto.Message) []byte {
 	t.Helper()
 	data, err := proto.Marshal(report)
 	testkit.Must(t, err)
@@ -40,6 +38,7 @@ func TestRefusals(t *testing.T) {
 		"invalid: device 0 has a duty cycle of Na": func(r report) { r.Devices[0].DutyPercent = new(math.NaN()) },
 		"invalid: device 0 has a duty cycle of -1": func(r report) { r.Devices[0].DutyPercent = new(-1.0) },
 		"invalid: device 0 has an impossible":      func(r report) { r.Devices[0].MemoryUsedBytes = new(uint64(math.MaxUint64)) },
+		"invalid: chip 1 has an impossible":        func(r report) { r.Chips[1].Readings = &fleetv1.CardReadings{PowerWatts: new(math.Inf(1))} },
 		"wrong_subject: the payload belongs on":    func(r report) { r.Machine.Name = "another" },
 		"too_large: ":                              func(r report) { r.Agent.Version = strings.Repeat("v", bus.MaxReportBytes) },
 	} {
@@ -61,27 +60,56 @@ func TestANewerAgentsFieldsAreNoFault(t *testing.T) {
 	}
 }
 
-// It goes by the schema, so a string field that is added later must be cleaned too.
-func TestEveryStringIsCleaned(t *testing.T) {
-	const nasty = "\x1b[2J\n"
-	report := testkit.Pod("s", 2, 2, 1)[0]
-	testkit.Must(t, protorange.Range(report.ProtoReflect(), func(p protopath.Values) error {
-		if m, ok := p.Index(-1).Value.Interface().(protoreflect.Message); ok {
-			for i, fields := 0, m.Descriptor().Fields(); i < fields.Len(); i++ {
-				if f := fields.Get(i); f.Kind() == protoreflect.StringKind && f.IsList() {
-					m.Mutable(f).List().Append(protoreflect.ValueOfString(nasty))
-				} else if f.Kind() == protoreflect.StringKind && f.Name() != "pci_address" { // that one is refused
-					m.Set(f, protoreflect.ValueOfString(nasty))
-				}
+const nasty = "\x1b[2J\n"
+
+// spoilStrings goes by the schema, so a string field that is added later must be cleaned too.
+func spoilStrings(m protoreflect.Message) {
+	for i, fields := 0, m.Descriptor().Fields(); i < fields.Len(); i++ {
+		switch f := fields.Get(i); {
+		case f.FullName() == "fleet.v1.BusChip.pci_address": // that one is refused
+		case f.Kind() == protoreflect.StringKind && f.IsList():
+			m.Mutable(f).List().Append(protoreflect.ValueOfString(nasty))
+		case f.Kind() == protoreflect.StringKind:
+			m.Set(f, protoreflect.ValueOfString(nasty))
+		case f.Kind() == protoreflect.MessageKind && f.IsList():
+			list := m.Mutable(f).List()
+			if list.Len() == 0 {
+				list.AppendMutable()
 			}
+			spoilStrings(list.Get(0).Message())
+		case f.Kind() == protoreflect.MessageKind:
+			spoilStrings(m.Mutable(f).Message())
 		}
-		return nil
-	}))
-	cleaned, refusal := Decode(bus.ReportSubject(nasty, nasty), encode(t, report))
-	if refusal != nil {
-		t.Fatal(refusal.Cause)
 	}
-	if text := string(encode(t, cleaned)); strings.Contains(text, nasty) || !strings.Contains(text, `\x1b[2J\n`) {
-		t.Errorf("got %v", cleaned)
+}
+
+func TestEveryStringIsCleaned(t *testing.T) {
+	report, detail := testkit.Pod("s", 2, 2, 1)[0], &fleetv1.Detail{}
+	spoilStrings(report.ProtoReflect())
+	spoilStrings(detail.ProtoReflect())
+	cleanedReport, refusal := Decode(bus.ReportSubject(nasty, nasty), encode(t, report))
+	cleanedDetail, detailRefusal := DecodeDetail(bus.DetailSubject(nasty, nasty), encode(t, detail))
+	if refusal != nil || detailRefusal != nil {
+		t.Fatal(refusal, detailRefusal)
+	}
+	for _, text := range []string{string(encode(t, cleanedReport)), string(cleanedDetail.Encoded)} {
+		if strings.Contains(text, nasty) || !strings.Contains(text, `\x1b[2J\n`) {
+			t.Errorf("got %q", text)
+		}
+	}
+}
+
+func TestDetailRefusals(t *testing.T) {
+	oneColumn := []*fleetv1.Column{{}}
+	for want, m := range map[string]*fleetv1.Metric{
+		"does not fit its columns": {Columns: oneColumn, Rows: []*fleetv1.Row{{}}},
+		"no number":                {Columns: oneColumn, Rows: []*fleetv1.Row{{Values: []*fleetv1.Value{{Value: &fleetv1.Value_Number{Number: math.NaN()}}}}}},
+		"256 rows":                 {Rows: make([]*fleetv1.Row, bus.MaxRows+1)},
+		"belongs on":               {},
+	} {
+		data := encode(t, &fleetv1.Detail{Machine: &fleetv1.Machine{Name: "a"}, Metrics: []*fleetv1.Metric{m}})
+		if _, refusal := DecodeDetail(bus.DetailSubject("", "b"), data); refusal == nil || !strings.Contains(refusal.Cause.Error(), want) {
+			t.Errorf("got %v, want %s", refusal, want)
+		}
 	}
 }

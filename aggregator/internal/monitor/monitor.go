@@ -7,11 +7,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/health"
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
 	"github.com/fleetmon/fleetmon/aggregator/internal/ingest"
-	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/rows"
 )
 
 // Options configure a Monitor.
@@ -57,6 +59,9 @@ func New(options Options) *Monitor {
 
 // Receive takes in one message, or counts and returns its refusal.
 func (m *Monitor) Receive(subject string, data []byte) *ingest.Refusal {
+	if bus.IsDetail(subject) {
+		return m.receiveDetail(subject, data)
+	}
 	report, refusal := ingest.Decode(subject, data)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -67,6 +72,18 @@ func (m *Monitor) Receive(subject string, data []byte) *ingest.Refusal {
 	m.counts.Accepted++
 	m.received = m.options.Now()
 	m.inventory.Apply(report, m.received)
+	return nil
+}
+
+func (m *Monitor) receiveDetail(subject string, data []byte) *ingest.Refusal {
+	detail, refusal := ingest.DecodeDetail(subject, data)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if refusal != nil {
+		m.counts.Refused[refusal.Reason]++
+		return refusal
+	}
+	m.inventory.ApplyDetail(detail.Host, detail.Run, detail.Encoded, m.options.Now())
 	return nil
 }
 
@@ -107,7 +124,7 @@ func (m *Monitor) News() <-chan struct{} {
 func (m *Monitor) Read(read func(view.View)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	v := view.View{Aggregator: m.options.Name, Inventory: m.inventory, Tracker: m.tracker, Clock: m.settle()}
+	v := view.View{Aggregator: m.options.Name, Inventory: m.inventory, Tracker: m.tracker, At: rows.At{Clock: m.settle()}}
 	// At the start, reports can be ahead of the first round trip.
 	v.Hearing = m.hearing.Hears(v.Clock.Now) || v.Clock.Now.Sub(m.received) < time.Second
 	for _, n := range m.counts.Refused {

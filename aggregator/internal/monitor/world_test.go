@@ -9,11 +9,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/health"
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
 	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/testkit"
 	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
-	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/heldport"
+	"github.com/fleetmon/fleetmon/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/testkit"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )

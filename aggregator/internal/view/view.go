@@ -9,10 +9,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/health"
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
-	"github.com/fleetmon/fleetmon/aggregator/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/plaintext"
+	"github.com/fleetmon/fleetmon/internal/rows"
 	"github.com/fleetmon/fleetmon/internal/version"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -25,11 +25,12 @@ type View struct {
 	ReportsRefused uint64
 	Inventory      *inventory.Inventory
 	Tracker        *incident.Tracker
-	Clock          health.Clock
+	rows.At
 }
 
-// NameError says that a name matches no slice, or several.
+// NameError says that a name matches no slice or host, or several.
 type NameError struct {
+	Noun      string
 	Name      string
 	Ambiguous bool
 	Choices   []string
@@ -43,11 +44,11 @@ func (e *NameError) Error() string {
 	}
 	switch name := plaintext.Clip(e.Name, 100); {
 	case e.Ambiguous:
-		return fmt.Sprintf("several slices are named %q; use one of %s", name, choices)
+		return fmt.Sprintf("several %ss are named %q; use one of %s", e.Noun, name, choices)
 	case choices == "":
-		return fmt.Sprintf("no slice is named %q; no host has reported yet", name)
+		return fmt.Sprintf("no %s is named %q; no host has reported yet", e.Noun, name)
 	default:
-		return fmt.Sprintf("no slice is named %q; the fleet has %s", name, choices)
+		return fmt.Sprintf("no %s is named %q; the fleet has %s", e.Noun, name, choices)
 	}
 }
 
@@ -64,7 +65,7 @@ func (v View) Select(name string) ([]*inventory.Slice, error) {
 	if len(matches) == 1 {
 		return matches, nil
 	}
-	err := &NameError{Name: name, Ambiguous: len(matches) > 1}
+	err := &NameError{Noun: "slice", Name: name, Ambiguous: len(matches) > 1}
 	if !err.Ambiguous {
 		matches = all
 	}

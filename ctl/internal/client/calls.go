@@ -39,6 +39,13 @@ func (c Client) Incidents(ctx context.Context, slice string) ([]*fleetv1.Inciden
 	})
 }
 
+// Metrics lists every metric of one host.
+func (c Client) Metrics(ctx context.Context, host string) ([]*fleetv1.Metric, error) {
+	return list(ctx, c, (*fleetv1.ListMetricsResponse).GetMetrics, func(ctx context.Context, s service) (fleetv1.FleetService_ListMetricsClient, error) {
+		return s.ListMetrics(ctx, &fleetv1.ListMetricsRequest{Host: host})
+	})
+}
+
 func list[R, T any](ctx context.Context, c Client, rowsOf func(*R) []T, open opener[R]) (rows []T, err error) {
 	err = stream(ctx, c, open, func() { rows = nil }, func(reply *R) bool {
 		rows = append(rows, rowsOf(reply)...)

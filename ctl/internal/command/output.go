@@ -27,11 +27,12 @@ type output struct {
 	in            io.Reader
 	out, messages io.Writer
 	format        string
+	colours       colorprofile.Profile
 }
 
 // print keeps colour only for a terminal that wants it.
 func (o output) print(lines []string) error {
-	_, err := io.WriteString(colorprofile.NewWriter(o.out, os.Environ()), strings.Join(lines, "\n")+"\n")
+	_, err := io.WriteString(&colorprofile.Writer{Forward: o.out, Profile: o.colours}, strings.Join(lines, "\n")+"\n")
 	return err
 }
 

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/colorprofile"
 	"github.com/spf13/cobra"
 
 	"github.com/fleetmon/fleetmon/ctl/internal/client"
@@ -30,10 +32,10 @@ type app struct {
 
 // Run runs one command line, and returns its exit code.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
-	a := &app{output: output{in: in, out: out, messages: errOut}}
+	a := &app{output: output{in: in, out: out, messages: errOut, colours: colorprofile.Detect(out, os.Environ())}}
 	root := &cobra.Command{
 		Use:           "fleetctl",
-		Long:          "fleetctl shows the slices, hosts, chips and incidents that a fleet-aggregator knows.\n\n" + settings.Help("server", "10.0.0.5"),
+		Long:          "fleetctl shows the slices, hosts, chips and incidents that a fleet-aggregator knows.\nlocal and doctor read the host that they run on.\n\n" + settings.Help("server", "10.0.0.5"),
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -43,15 +45,20 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	flags.StringSliceVar(&a.client.Addrs, "server", []string{"127.0.0.1:" + defaultPort}, "ask the first of these aggregators that answers (`ADDR[,ADDR]`)")
 	flags.StringVarP(&a.format, "output", "o", "table", "the `format`: "+strings.Join(formats, ", "))
 	settings.AddConfigFlag(flags)
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
-		if err := settings.Load(flags); err != nil {
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		// One file serves all commands, and the agent's serves local and doctor.
+		elsewhere := func(key string) bool {
+			return key == "interval" || key == "log-level" ||
+				slices.ContainsFunc(root.Commands(), func(other *cobra.Command) bool { return other.Flags().Lookup(key) != nil })
+		}
+		if err := settings.Load(cmd.Flags(), elsewhere); err != nil {
 			return err
 		}
 		err := a.check()
 		a.running = err == nil
 		return err
 	}
-	root.AddCommand(a.top(), a.slices(), a.hosts(), a.chips(), a.podMap(), a.alerts())
+	root.AddCommand(a.top(), a.slices(), a.hosts(), a.chips(), a.podMap(), a.alerts(), a.metrics(), a.local(), a.doctor())
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	root.SetOut(out)
 	root.SetErr(errOut)
@@ -61,7 +68,7 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		return 0
 	}
 	fmt.Fprintln(errOut, "fleetctl:", strings.TrimSpace(err.Error()))
-	if a.running {
+	if _, invalid := errors.AsType[settings.Invalid](err); a.running && !invalid {
 		return 1
 	}
 	return 2

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fleetmon/fleetmon/ctl/internal/look"
+	"github.com/fleetmon/fleetmon/internal/spyre"
 	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -26,8 +27,12 @@ var Chips = Listing[chip]{
 		{"ACTIVITY", 0, func(c chip) string { return vocab.Word(c.GetActivity()) }},
 		{"DUTY", Right, func(c chip) string { return look.Duty(c.GetUsage()) }},
 		{"MEMORY", Right, func(c chip) string { return look.Memory(c.GetUsage()) }},
+		{"POWER", Right | UnlessEmpty, func(c chip) string { return cardReading(c, c.PowerWatts, "W") }},
+		{"TEMP", Right | UnlessEmpty, func(c chip) string { return cardReading(c, c.TemperatureCelsius, "C") }},
 		{"PID", Right, func(c chip) string { return look.Number(c.Pid) }},
-		{"PROGRAM", WideOnly, func(c chip) string { return look.Text(c.GetProgram()) }},
+		{"USER", WideOnly, func(c chip) string { return look.Text(c.GetUser()) }},
+		{"PROGRAM", WideOnly, func(c chip) string { return look.Text(strings.TrimSpace(c.GetProgram() + " " + c.GetScript())) }},
+		{"POD", WideOnly | UnlessEmpty, chip.GetPod},
 		{"REASON", UnlessEmpty, chip.GetReason},
 	},
 	Fields: append(append([]Field[chip]{
@@ -47,7 +52,24 @@ var Chips = Listing[chip]{
 		{"temperature_celsius", func(c chip) any { return c.TemperatureCelsius }},
 		{"pid", func(c chip) any { return c.Pid }},
 		{"program", func(c chip) any { return text(c.GetProgram()) }},
+		{"user", func(c chip) any { return text(c.GetUser()) }},
+		{"script", func(c chip) any { return text(c.GetScript()) }},
+		{"pod", func(c chip) any { return text(c.GetPod()) }},
+		{"node", func(c chip) any { return text(c.GetNode()) }},
+		{"numa_node", func(c chip) any { return c.NumaNode }},
 	}...),
+}
+
+// cardReading is empty for a TPU, which never has one.
+func cardReading(c chip, value *float64, unit string) string {
+	switch {
+	case value != nil:
+		return fmt.Sprintf("%.1f %s", *value, unit)
+	case c.GetKind() == spyre.Kind:
+		return look.Missing
+	default:
+		return ""
+	}
 }
 
 func deviceIDs(c chip) string {

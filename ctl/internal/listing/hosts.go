@@ -28,7 +28,7 @@ var Hosts = Listing[host]{
 		{"MEMORY", Right, func(h host) string { return look.Memory(h.GetUsage()) }},
 		{"INSTANCE", WideOnly, func(h host) string { return look.Text(h.GetInstanceId()) }},
 		{"AGENT", WideOnly, func(h host) string { return look.Text(h.GetAgentVersion()) }},
-		{"NOTE", UnlessEmpty, failingSources},
+		{"NOTE", UnlessEmpty, notes},
 	},
 	Fields: append([]Field[host]{
 		{"name", func(h host) any { return text(h.GetName()) }},
@@ -42,6 +42,7 @@ var Hosts = Listing[host]{
 		{"coord_source", func(h host) any { return coordSource(h.GetCoordSource()) }},
 		{"cube", func(h host) any { return vector(h.GetCube()) }},
 		{"sources", sources},
+		{"notice", func(h host) any { return text(notice(h)) }},
 		{"chips_expected", func(h host) any { return h.GetChipsExpected() }},
 		{"chips_ok", func(h host) any { return h.GetChipsOk() }},
 		{"chips_dead", func(h host) any { return h.GetChipsDead() }},
@@ -69,14 +70,31 @@ func sources(h host) any {
 	}
 	all := map[string]status{}
 	for _, s := range h.GetSources() {
-		all[vocab.Word(s.GetSource())] = status{strings.ReplaceAll(vocab.Word(s.GetState()), " ", "_"), s.GetDetail()}
+		all[vocab.Key(s.GetSource())] = status{vocab.Key(s.GetState()), s.GetDetail()}
 	}
 	return all
 }
 
-// failingSources leaves out what is merely absent, as libtpu is without a job.
-func failingSources(h host) string {
+// notice is the gravest thing that the cloud has announced, or empty.
+func notice(h host) string {
+	switch n := h.GetNotices(); {
+	case n.GetPreempted():
+		return "preempted"
+	case n.GetMaintenanceEvent() != "" || n.GetUpcomingStatus() == "ONGOING":
+		return "maintenance"
+	case n != nil:
+		return "maintenance_planned"
+	default:
+		return ""
+	}
+}
+
+// notes leaves out the sources that are merely absent, as libtpu is without a job.
+func notes(h host) string {
 	var notes []string
+	if n := notice(h); n != "" {
+		notes = append(notes, strings.ReplaceAll(n, "_", " "))
+	}
 	for _, s := range h.GetSources() {
 		if s.GetState() != fleetv1.SourceState_SOURCE_STATE_OK && s.GetState() != fleetv1.SourceState_SOURCE_STATE_ABSENT {
 			notes = append(notes, vocab.Word(s.GetSource())+" "+vocab.Word(s.GetState()))

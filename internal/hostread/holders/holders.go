@@ -1,4 +1,9 @@
 // Package holders finds the processes that have accelerator nodes open.
+//
+// Only a walk of every process's descriptors can tell, and on a busy host that is
+// a hundred thousand system calls. So while every node has a known holder, only
+// those are checked. Otherwise a new process is looked at at once, and then ever
+// more rarely, since a job opens its chips early in its life.
 package holders
 
 import (
@@ -6,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,112 +20,183 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/fleetmon/fleetmon/internal/bus"
-	"github.com/fleetmon/fleetmon/internal/hostread/sysfile"
-	"github.com/fleetmon/fleetmon/internal/plaintext"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// scanEvery is how many reads share one walk of /proc. The others look only at
-// the processes that are known to hold something.
-const scanEvery = 5
+// slowestLook is the longest that an old process goes without a look.
+const slowestLook = 30 * time.Second
 
 // A descriptor keeps its name, with a suffix, after the node is removed.
 var nodeLink = regexp.MustCompile(`^(/dev/(?:accel|vfio/)\d{1,9})(?: \(deleted\))?$`)
 
 var errHidden = fmt.Errorf("other users' processes are hidden in /proc: %w", fs.ErrPermission)
 
-// Finder keeps what it found from one read to the next.
+// Found is the holders, by pid.
+type Found struct {
+	Holders []*fleetv1.Holder
+	// PodAddrs has an address of each holder that has a network of its own.
+	PodAddrs []netip.Addr
+}
+
+// Finder keeps what it knows from one read to the next.
 type Finder struct {
-	proc      string
-	known     []string // pids
-	untilScan atomic.Int32
-	scanErr   error
+	root      string
+	processes map[int]*process
+	holding   map[int]*process // those of them that have nodes open
+	nodes     atomic.Pointer[[]string]
+	rescan    atomic.Bool
+}
+
+type process struct {
+	due    time.Time
+	wait   time.Duration
+	hidden bool
+	open   map[string]string // nodes, by descriptor
+	about  *description
 }
 
 // NewFinder returns a finder for the host whose files are under root.
-func NewFinder(root string) *Finder { return &Finder{proc: filepath.Join(root, "proc")} }
+func NewFinder(root string) *Finder { return &Finder{root: root, holding: map[int]*process{}} }
 
-// Rescan makes the next Read walk all of /proc. It is safe to call during a Read.
-func (f *Finder) Rescan() { f.untilScan.Store(0) }
+// Rescan makes the next Read look at every process. It is safe to call during a Read.
+func (f *Finder) Rescan() { f.rescan.Store(true) }
 
-// Read lists the holders by pid. With an error, there may be more than it lists.
-func (f *Finder) Read() ([]*fleetv1.Holder, error) {
-	if f.untilScan.Add(-1) >= 0 {
-		// When a holder has gone, its successor may be there already.
-		if holders, _ := f.inspect(f.known); len(holders) == len(f.known) {
-			return holders, f.scanErr
-		}
-	}
-	f.untilScan.Store(scanEvery - 1)
+// SetNodes says which nodes there are to be held. It is safe to call during a Read.
+func (f *Finder) SetNodes(nodes []string) { f.nodes.Store(&nodes) }
 
-	pids, err := names(f.proc)
-	holders, denied := f.inspect(pids)
-	if slices.Contains(pids, "self") && !slices.Contains(pids, "1") {
-		denied = errHidden
-	}
-	f.scanErr = cmp.Or(err, denied)
-	f.known = f.known[:0]
-	for _, holder := range holders {
-		f.known = append(f.known, strconv.Itoa(int(holder.Pid)))
-	}
-	return holders, f.scanErr
-}
-
-func (f *Finder) inspect(pids []string) (holders []*fleetv1.Holder, denied error) {
-	for _, name := range pids {
-		pid, err := strconv.ParseUint(name, 10, 31)
-		if err != nil {
-			continue
-		}
-		nodes, err := openNodes(filepath.Join(f.proc, name, "fd"))
-		// Any other error means that the process has just exited.
-		if errors.Is(err, fs.ErrPermission) {
-			denied = errHidden
-		}
-		if len(nodes) > 0 {
-			program, _ := sysfile.Read(f.proc, name, "comm") // the pid alone is still worth having
-			holders = append(holders, &fleetv1.Holder{Pid: uint32(pid), Program: plaintext.Clip(program, bus.MaxNameBytes), Nodes: nodes})
-		}
-	}
-	slices.SortFunc(holders, func(a, b *fleetv1.Holder) int { return cmp.Compare(a.Pid, b.Pid) })
-	return firstOfEachNode(holders), denied
-}
-
-// firstOfEachNode keeps the lowest pid for each node. A job's forked workers
-// inherit its descriptors, and there can be hundreds of them.
-func firstOfEachNode(holders []*fleetv1.Holder) []*fleetv1.Holder {
-	taken := map[string]bool{}
-	return slices.DeleteFunc(holders, func(holder *fleetv1.Holder) bool {
-		holder.Nodes = slices.DeleteFunc(holder.Nodes, func(node string) bool {
-			drop := taken[node] || len(taken) == bus.MaxHolders
-			if !drop {
-				taken[node] = true
+// Read lists the holders. With an error, there may be more than it lists.
+func (f *Finder) Read(now time.Time) (Found, error) {
+	everyone := f.rescan.Swap(false)
+	for pid, p := range f.holding {
+		for descriptor, node := range p.open {
+			if is, _ := f.nodeAt(pid, descriptor); is != node {
+				// Its children may have the node too, or its successor.
+				everyone = true
+				f.look(pid, p)
+				break
 			}
-			return drop
-		})
-		return len(holder.Nodes) == 0
-	})
-}
-
-func openNodes(dir string) ([]string, error) {
-	descriptors, err := names(dir)
-	var nodes []string
-	for _, descriptor := range descriptors {
-		target, err := os.Readlink(filepath.Join(dir, descriptor))
-		if errors.Is(err, fs.ErrPermission) {
-			return nodes, err
-		}
-		if !strings.HasPrefix(target, "/dev/") {
-			continue
-		}
-		if match := nodeLink.FindStringSubmatch(target); match != nil {
-			nodes = append(nodes, match[1])
 		}
 	}
-	slices.Sort(nodes)
-	return nodes, err
+	var err error
+	if !f.allHeld() {
+		err = f.walk(now, everyone)
+	}
+	return f.found(), err
+}
+
+func (f *Finder) allHeld() bool {
+	nodes := f.nodes.Load()
+	if nodes == nil {
+		return false
+	}
+	held := map[string]bool{}
+	for _, p := range f.holding {
+		for _, node := range p.open {
+			held[node] = true
+		}
+	}
+	return !slices.ContainsFunc(*nodes, func(node string) bool { return !held[node] })
+}
+
+func (f *Finder) walk(now time.Time, everyone bool) error {
+	entries, err := names(filepath.Join(f.root, "proc"))
+	if err != nil {
+		return err
+	}
+	before := f.processes
+	f.processes = make(map[int]*process, len(entries))
+	for _, entry := range entries {
+		pid, notPID := strconv.Atoi(entry)
+		if notPID != nil {
+			continue
+		}
+		p := cmp.Or(before[pid], f.holding[pid])
+		if p == nil {
+			p = &process{}
+		}
+		// A holder opens its nodes one after another.
+		if due := !now.Before(p.due); due || everyone || len(p.open) > 0 {
+			f.look(pid, p)
+			if before == nil {
+				// Spread those that were there from the start over the whole round.
+				p.wait, p.due = slowestLook, now.Add(slowestLook*time.Duration(1+pid%30)/30)
+			} else if due {
+				p.wait = min(p.wait*3/2+time.Second/2, slowestLook)
+				p.due = now.Add(p.wait)
+			}
+		}
+		if f.processes[pid] = p; p.hidden {
+			err = errHidden
+		}
+	}
+	if slices.Contains(entries, "self") && f.processes[1] == nil {
+		return errHidden
+	}
+	return err
+}
+
+// look takes any error but a refusal to mean that the process has just exited.
+func (f *Finder) look(pid int, p *process) {
+	p.open = nil
+	descriptors, err := names(f.path(pid, "fd"))
+	for i := 0; i < len(descriptors) && !errors.Is(err, fs.ErrPermission); i++ {
+		var node string
+		if node, err = f.nodeAt(pid, descriptors[i]); node != "" {
+			if p.open == nil {
+				p.open = map[string]string{}
+			}
+			p.open[descriptors[i]] = node
+		}
+	}
+	if p.hidden = errors.Is(err, fs.ErrPermission); len(p.open) > 0 {
+		f.holding[pid] = p
+	} else {
+		p.about = nil
+		delete(f.holding, pid)
+	}
+}
+
+func (f *Finder) nodeAt(pid int, descriptor string) (string, error) {
+	target, err := os.Readlink(f.path(pid, "fd/"+descriptor))
+	if strings.HasPrefix(target, "/dev/") {
+		if match := nodeLink.FindStringSubmatch(target); match != nil {
+			return match[1], nil
+		}
+	}
+	return "", err
+}
+
+// found gives each node to its lowest pid. A job's forked workers inherit its
+// descriptors, and there can be hundreds of them.
+func (f *Finder) found() (found Found) {
+	taken := map[string]bool{}
+	for _, pid := range slices.Sorted(maps.Keys(f.holding)) {
+		p := f.holding[pid]
+		var nodes []string
+		for _, node := range slices.Sorted(maps.Values(p.open)) {
+			if !taken[node] && len(taken) < bus.MaxHolders {
+				taken[node], nodes = true, append(nodes, node)
+			}
+		}
+		if len(nodes) == 0 {
+			continue
+		}
+		if p.about == nil {
+			p.about = f.describe(pid)
+		}
+		found.Holders = append(found.Holders, p.about.holder(pid, nodes))
+		if addr := p.about.addr; addr.IsValid() && !slices.Contains(found.PodAddrs, addr) {
+			found.PodAddrs = append(found.PodAddrs, addr)
+		}
+	}
+	return found
+}
+
+func (f *Finder) path(pid int, name string) string {
+	return f.root + "/proc/" + strconv.Itoa(pid) + "/" + name
 }
 
 func names(dir string) ([]string, error) {

@@ -1,108 +1,144 @@
-// Package libtpu reads HBM use and duty cycle from the metrics service that
-// libtpu runs inside a job.
+// Package libtpu reads the metrics service that libtpu runs inside a job.
 package libtpu
 
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/status"
 
+	"github.com/fleetmon/fleetmon/internal/hostread/rpc"
 	"github.com/fleetmon/fleetmon/internal/hostread/source"
 	libtpupb "github.com/fleetmon/fleetmon/proto/tpu/monitoring/runtime"
 )
 
-// DefaultAddr is where libtpu listens.
-const DefaultAddr = "localhost:8431"
+// DefaultPort is where libtpu listens.
+const DefaultPort = "8431"
 
-const maxReplyBytes = 1 << 20
+// relistEvery is how often the runtime is asked what it supports. Some metrics
+// appear only once the job has used what they measure.
+const relistEvery = 10 * time.Second
 
-// Client reads one port.
+type service = libtpupb.RuntimeMetricServiceClient
+
+// Client reads one port. Its kinds of read may run side by side.
 type Client struct {
 	addr string
 
-	mu   sync.Mutex
-	conn *grpc.ClientConn
+	mu        sync.Mutex
+	conn      *grpc.ClientConn
+	closed    bool
+	supported map[string]bool // nil if the runtime does not say
+	listed    time.Time
 }
 
 // NewClient returns a client for host:port. It dials when it is first read.
 func NewClient(addr string) *Client { return &Client{addr: addr} }
 
-// Close drops the connection, once any Read has returned.
+// Close drops the connection for good, and so ends any read.
 func (c *Client) Close() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.closed = true
+	c.mu.Unlock()
 	c.hangUp()
 }
 
 func (c *Client) hangUp() {
-	if c.conn != nil {
-		_ = c.conn.Close() // fails only if it is closed already
-		c.conn = nil
-	}
-}
-
-// Read asks for each metric. It returns what it got, also beside an error.
-func (c *Client) Read(ctx context.Context) (Readings, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.conn == nil {
-		conn, err := grpc.NewClient("passthrough:///"+c.addr,
-			grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithNoProxy(),
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)))
-		if err != nil {
-			return nil, err
-		}
-		c.conn = conn
+	if c.conn != nil {
+		_ = c.conn.Close() // fails only if it is closed already
+		c.conn, c.supported, c.listed = nil, nil, time.Time{}
 	}
-
-	service := libtpupb.NewRuntimeMetricServiceClient(c.conn)
-	readings := Readings{}
-	var failure error
-	for _, name := range metricNames {
-		reply, err := service.GetRuntimeMetric(ctx, &libtpupb.GetRuntimeMetricRequest{MetricName: name})
-		switch status.Code(err) {
-		case codes.OK:
-			readings.add(name, reply.GetMetric())
-		case codes.NotFound:
-			// This libtpu lacks the metric, or the job is still starting.
-		case codes.Unavailable:
-			// Dial anew next time: gRPC's own backoff would grow to two minutes,
-			// and hide the next job for that long.
-			c.hangUp()
-			return readings, source.Absent("no runtime answers at " + c.addr)
-		case codes.DeadlineExceeded:
-			c.hangUp()
-			return readings, fmt.Errorf("%s: %w", c.addr, context.DeadlineExceeded)
-		default:
-			failure = cmp.Or(failure, fmt.Errorf("%s: %s: %w", c.addr, name, err))
-		}
-	}
-	return readings, failure
 }
 
-// Merge joins what several ports gave. Ports without a server are normal, and
-// count only if all are so.
-func Merge(results []source.Result[Readings]) (Readings, error) {
+// connect dials only for ReadUsage, which alone hangs up. A connection that another
+// read opened between two jobs would be in gRPC's backoff when the next one starts.
+func (c *Client) connect(dial bool) (_ service, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conn == nil && (!dial || c.closed) {
+		return nil, source.Absent("no runtime answers at " + c.addr)
+	}
+	if c.conn == nil {
+		c.conn, err = rpc.Dial(c.addr)
+	}
+	return libtpupb.NewRuntimeMetricServiceClient(c.conn), err
+}
+
+func (c *Client) explain(err error) error { return rpc.Explain(err, "runtime", c.addr) }
+
+// ReadUsage asks for memory and duty cycle. It returns what it got, also beside an error.
+func (c *Client) ReadUsage(ctx context.Context) (Readings, error) {
+	s, err := c.connect(true)
+	if err != nil {
+		return nil, err
+	}
+	readings := Readings{}
+	err = c.each(ctx, s, metricNames, readings.add)
+	if source.IsAbsent(err) || errors.Is(err, context.DeadlineExceeded) {
+		// Dial anew next time: gRPC's own backoff would grow to two minutes, and
+		// hide the next job for that long.
+		c.hangUp()
+	}
+	return readings, err
+}
+
+// each fetches metrics in turn. One that fails does not stop the others, unless the runtime is gone.
+func (c *Client) each(ctx context.Context, s service, names []string, take func(string, *libtpupb.Family)) (failure error) {
+	for _, name := range names {
+		reply, err := s.GetRuntimeMetric(ctx, &libtpupb.GetRuntimeMetricRequest{MetricName: name})
+		switch explained := c.explain(err); {
+		case err == nil:
+			take(name, reply.GetMetric())
+		case rpc.Lacks(err):
+			// This libtpu lacks the metric, or the job is still starting.
+		case source.IsAbsent(explained) || ctx.Err() != nil:
+			return explained
+		default:
+			failure = cmp.Or(failure, explained)
+		}
+	}
+	return failure
+}
+
+// offered keeps the names that the runtime supports. One too old to say is asked for all.
+func (c *Client) offered(ctx context.Context, s service, names []string) (kept []string) {
+	c.mu.Lock()
+	supported, due := c.supported, time.Since(c.listed) >= relistEvery
+	c.mu.Unlock()
+	if due {
+		supported = nil
+		if reply, err := s.ListSupportedMetrics(ctx, &libtpupb.ListSupportedMetricsRequest{}); err == nil {
+			supported = map[string]bool{}
+			for _, m := range reply.GetSupportedMetric() {
+				supported[m.GetMetricName()] = true
+			}
+		}
+		c.mu.Lock()
+		c.supported, c.listed = supported, time.Now()
+		c.mu.Unlock()
+	}
+	for _, name := range names {
+		if supported == nil || supported[name] {
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}
+
+// Merge joins the usage that several ports gave.
+func Merge(ports []source.Result[Readings]) Readings {
 	merged := Readings{}
-	var failure, absence error = nil, source.Absent("no --libtpu-addr, and discovery is off")
-	for i, result := range results {
-		for metric, points := range result.Value {
+	for _, port := range ports {
+		for metric, points := range port.Value {
 			for id, value := range points {
 				merged.put(metric, id, value)
 			}
 		}
-		if !source.IsAbsent(result.Err) {
-			failure, absence = cmp.Or(failure, result.Err), nil
-		} else if i == 0 {
-			absence = result.Err
-		}
 	}
-	return merged, cmp.Or(failure, absence)
+	return merged
 }

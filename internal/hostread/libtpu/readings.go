@@ -2,7 +2,6 @@ package libtpu
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/fleetmon/fleetmon/internal/bus"
@@ -34,15 +33,9 @@ func (r Readings) put(metric string, id uint32, value float64) {
 // add takes in the per-device gauges of one reply.
 func (r Readings) add(metric string, family *libtpupb.Family) {
 	for _, point := range family.GetMetrics() {
-		id, ok := point.GetAttribute().GetValue().GetValue().(*libtpupb.AttributeValue_IntAttr)
-		if !ok || id.IntAttr < 0 || id.IntAttr > math.MaxInt32 {
-			continue
-		}
-		switch gauge := point.GetGauge().GetValue().(type) {
-		case *libtpupb.Gauge_AsDouble:
-			r.put(metric, uint32(id.IntAttr), gauge.AsDouble)
-		case *libtpupb.Gauge_AsInt:
-			r.put(metric, uint32(id.IntAttr), float64(gauge.AsInt))
+		id, known := deviceOf(point)
+		if value, ok := gaugeOf(point); known && ok {
+			r.put(metric, id, value)
 		}
 	}
 }

@@ -2,12 +2,10 @@ package libtpu
 
 import (
 	"encoding/json"
-	"errors"
 	"maps"
 	"math"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -78,29 +76,6 @@ func TestHostsReadAsTPUInfoReadsThem(t *testing.T) {
 	}
 }
 
-// The agent does not ask for these metrics, but their replies are the same message.
-func TestOtherReplies(t *testing.T) {
-	perDevice := map[string]string{"v6e_hbm_bandwidth.bin": "percent", "v6e_idle_duration.bin": "seconds"}
-	for name, file := range readVectors(t).Files {
-		if slices.Contains(metricNames, file.Metric) {
-			continue
-		}
-		reply := readReply(t, name)
-		testkit.Equal(t, name, reply.GetName(), file.Metric)
-		readings, want := Readings{}, Readings{}
-		readings.add(file.Metric, reply)
-		// Points under a list of labels must not pass for readings of device 0.
-		if key := perDevice[name]; key != "" {
-			var rows []map[string]float64
-			testkit.Must(t, json.Unmarshal(file.Expected, &rows))
-			for _, row := range rows {
-				want.put(file.Metric, uint32(row["device_id"]), row[key])
-			}
-		}
-		testkit.Equal(t, name, readings, want)
-	}
-}
-
 func TestImpossibleValuesAreMissing(t *testing.T) {
 	readings := Readings{
 		dutyCycle:  {0: math.NaN(), 1: -1, 2: 250, 3: 100.0000001},
@@ -112,16 +87,6 @@ func TestImpossibleValuesAreMissing(t *testing.T) {
 }
 
 func TestMerge(t *testing.T) {
-	type result = source.Result[Readings]
-	closed := result{Err: source.Absent("closed")}
-	merged, err := Merge([]result{closed, {Value: Readings{dutyCycle: {0: 10, 1: 20}}}, {Value: Readings{dutyCycle: {1: 21, 2: 30}}}, closed})
-	testkit.Must(t, err)
+	merged := Merge([]source.Result[Readings]{{}, {Value: Readings{dutyCycle: {0: 10, 1: 20}}}, {Value: Readings{dutyCycle: {1: 21, 2: 30}}}})
 	testkit.Equal(t, "merged", merged, Readings{dutyCycle: {0: 10, 1: 20, 2: 30}})
-
-	if _, err := Merge([]result{closed, closed}); !source.IsAbsent(err) {
-		t.Errorf("all closed: %v", err)
-	}
-	if _, err := Merge([]result{closed, {}, {Err: errors.New("broken")}}); err == nil || !strings.Contains(err.Error(), "broken") {
-		t.Errorf("one broken: %v", err)
-	}
 }

@@ -1,10 +1,11 @@
-// Package membership works out a host's slice from metadata and flags. It does no I/O.
+// Package membership works out a host's slice from metadata, GKE labels and flags. It does no I/O.
 package membership
 
 import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,7 +34,7 @@ func (o Overrides) Check() error {
 	if o.ExpectChips < 0 || o.ExpectChips > bus.MaxChips {
 		return fmt.Errorf("--expect-chips: %d is not between 0 and %d", o.ExpectChips, bus.MaxChips)
 	}
-	_, err := Resolve(metadata.Instance{}, o, 0)
+	_, err := Resolve(Facts{}, o)
 	return err
 }
 
@@ -44,21 +45,50 @@ type Result struct {
 	ChipsExpected int
 }
 
-// Resolve combines metadata with overrides. chipsSeen is the most chips that the
-// host has shown. If the shape makes no sense, Resolve returns the rest, and why.
-func Resolve(in metadata.Instance, o Overrides, chipsSeen int) (Result, error) {
+// Facts is what a host has learnt about its slice.
+type Facts struct {
+	metadata.Instance
+	// Node is from the Node object, and beats the labels in metadata.
+	Node GKE
+	// DriverShape is the extent of tpu_driver's coordinates, and the last resort.
+	DriverShape grid.Vector
+	// ChipsSeen is the most TPU chips that the host has shown.
+	ChipsSeen int
+}
+
+// Resolve combines facts with overrides. If the shape makes no sense, it returns the rest, and why.
+func Resolve(facts Facts, o Overrides) (Result, error) {
+	in, chipsSeen := facts.Instance, facts.ChipsSeen
 	result := Result{ChipsExpected: o.ExpectChips}
-	if in == (metadata.Instance{}) && o == (Overrides{ExpectChips: o.ExpectChips}) {
+	if facts == (Facts{ChipsSeen: chipsSeen}) && o == (Overrides{ExpectChips: o.ExpectChips}) {
 		return result, nil
 	}
 	env := parseTPUEnv(in.TPUEnv)
-	typeName := cmp.Or(o.AcceleratorType, env.text("ACCELERATOR_TYPE", "TPU_ACCELERATOR_TYPE"), in.AcceleratorType)
+	typeName := cmp.Or(env.text("ACCELERATOR_TYPE", "TPU_ACCELERATOR_TYPE"), in.AcceleratorType)
+	name := sliceName(in, env, typeName)
+	if node := cmp.Or(facts.Node, parseKubeLabels(in.KubeLabels)); node.Accelerator != "" {
+		born := env
+		name, env = node.describe()
+		// Only the labels are sure to be current, and a worker number from another slice would mislead.
+		if born.text("TOPOLOGY") == node.Topology && node.Slice == "" {
+			maps.Copy(env, born)
+		} else {
+			in.Worker = ""
+		}
+		typeName = cmp.Or(env.text("ACCELERATOR_TYPE"), node.Accelerator)
+	}
+	typeName = cmp.Or(o.AcceleratorType, typeName)
+	if shape := facts.DriverShape; shape != (grid.Vector{}) && chipsSeen > 0 && typeName == "" && len(env) == 0 {
+		env = tpuEnv{"TOPOLOGY": shape.Shape()}
+	}
+
 	clip := func(text string) string { return plaintext.Clip(text, bus.MaxNameBytes) }
 	result.Membership = &fleetv1.Membership{
-		Name: clip(cmp.Or(o.Slice, sliceName(in, env, typeName))),
+		Name: clip(cmp.Or(o.Slice, name)),
 		// The VMs of the Cloud TPU API live in a project of Google's, not the user's.
 		Project:         clip(cmp.Or(env["CONSUMER_PROJECT_ID"], in.Project)),
 		Zone:            clip(cmp.Or(env["ZONE"], in.Zone)),
+		Cluster:         clip(in.Cluster),
 		AcceleratorType: clip(typeName),
 	}
 	if worker, err := strconv.ParseUint(cmp.Or(in.Worker, env.text("WORKER_ID", "TPU_WORKER_ID")), 10, 16); err == nil {
@@ -80,6 +110,19 @@ func Resolve(in metadata.Instance, o Overrides, chipsSeen int) (Result, error) {
 		result.Membership.Geometry = geometry.Proto()
 	}
 	return result, nil
+}
+
+// maxPorts is one for each device of the largest host, twice over.
+const maxPorts = 16
+
+// Ports lists the ports that tpu-env reserves for a job's processes.
+func Ports(in metadata.Instance) (ports []string) {
+	for port := range strings.SplitSeq(parseTPUEnv(in.TPUEnv)["TPU_RUNTIME_METRICS_PORTS"], ",") {
+		if n, err := strconv.ParseUint(strings.TrimSpace(port), 10, 16); err == nil && len(ports) < maxPorts {
+			ports = append(ports, strconv.FormatUint(n, 10))
+		}
+	}
+	return ports
 }
 
 func sliceName(in metadata.Instance, env tpuEnv, typeName string) string {

@@ -36,7 +36,7 @@ func TestRealTPUEnvs(t *testing.T) {
 				}
 			}
 			testkit.Equal(t, "values", map[string]string(parseTPUEnv(c.Raw)), c.Values)
-			result, err := Resolve(metadata.Instance{TPUEnv: c.Raw}, Overrides{Slice: "s"}, 0)
+			result, err := Resolve(Facts{Instance: metadata.Instance{TPUEnv: c.Raw}, ChipsSeen: 0}, Overrides{Slice: "s"})
 			testkit.Must(t, err)
 			g := grid.GeometryOf(result.Membership.GetGeometry())
 			testkit.Equal(t, "shape", g.Shape, c.Implies.Shape)
@@ -61,6 +61,10 @@ func describe(r Result) string {
 	return text
 }
 
+func labels(accelerator, topology, chips string) string {
+	return strings.ReplaceAll("a=b, @gke-nodepool=pool,@gke-tpu-accelerator="+accelerator+",@gke-tpu-topology="+topology+",@gke-accelerator-count="+chips, "@", "cloud.google.com/")
+}
+
 func TestResolve(t *testing.T) {
 	const twisted = "ACCELERATOR_TYPE: 'v4-256'\nNODE_ID: 'pod'\nCONSUMER_PROJECT_ID: 'mine'\nTOPOLOGY: '4x4x8'\nALT: 'true'\n"
 	untidy := "\ufeff" + strings.NewReplacer("\n", " \r\n\r\nno colon here\r\n", "'", `"`, "TOPOLOGY:", " topology :").Replace(twisted)
@@ -68,22 +72,32 @@ func TestResolve(t *testing.T) {
 		in   metadata.Instance
 		o    Overrides
 		seen int
+		node GKE
 		want string
 	}{
-		"nothing":               {want: "// 0 chips"},
-		"the user's project":    {in: metadata.Instance{Project: "tenant", Zone: "z", TPUEnv: twisted}, want: "mine/z/pod 4 chips, 4x4x8 in 2x2 twisted torus"},
-		"untidy text":           {in: metadata.Instance{TPUEnv: untidy}, want: "mine//pod 4 chips, 4x4x8 in 2x2 twisted torus"},
-		"another shape by flag": {in: metadata.Instance{TPUEnv: twisted}, o: Overrides{Topology: "2x2x32"}, want: "mine//pod 4 chips, 2x2x32 in 2x2 mesh"},
-		"a stated mesh":         {in: metadata.Instance{SliceName: "s", AcceleratorType: "v4-128", TPUEnv: "WRAP: 'false,false,false'"}, want: "//s 4 chips, 4x4x4 in 2x2 mesh"},
-		"flags alone":           {o: Overrides{Slice: "s", AcceleratorType: "v6e-256"}, want: "//s 4 chips, 16x16 in 2x2 torus"},
-		"2x4 on one host":       {o: Overrides{Slice: "s", AcceleratorType: "v6e-8"}, seen: 7, want: "//s 8 chips, 2x4 in 2x4 mesh"},
-		"2x4 on two hosts":      {o: Overrides{Slice: "s", AcceleratorType: "v6e-8"}, seen: 4, want: "//s 4 chips, 2x4 in 2x2 mesh"},
-		"2x4 by expected chips": {o: Overrides{Slice: "s", AcceleratorType: "v6e-8", ExpectChips: 8}, want: "//s 8 chips, 2x4 in 2x4 mesh"},
-		"one host, no name":     {in: metadata.Instance{Endpoints: "vm", TPUEnv: "NODE_ID: '0'\nTPU_ACCELERATOR_TYPE: 'v6e-1'"}, want: "// 1 chips, 1x1 in 1x1 mesh"},
-		"many hosts, no name":   {in: metadata.Instance{AcceleratorType: "v6e-16"}, want: "// 4 chips"},
-		"a later generation":    {in: metadata.Instance{SliceName: "s", AcceleratorType: "tpu9-8", TPUEnv: "TOPOLOGY: '2x2'"}, want: "//s 0 chips, 2x2 in 2x2 "},
+		"nothing":                 {want: "// 0 chips"},
+		"the user's project":      {in: metadata.Instance{Project: "tenant", Zone: "z", TPUEnv: twisted}, want: "mine/z/pod 4 chips, 4x4x8 in 2x2 twisted torus"},
+		"untidy text":             {in: metadata.Instance{TPUEnv: untidy}, want: "mine//pod 4 chips, 4x4x8 in 2x2 twisted torus"},
+		"another shape by flag":   {in: metadata.Instance{TPUEnv: twisted}, o: Overrides{Topology: "2x2x32"}, want: "mine//pod 4 chips, 2x2x32 in 2x2 mesh"},
+		"a stated mesh":           {in: metadata.Instance{SliceName: "s", AcceleratorType: "v4-128", TPUEnv: "WRAP: 'false,false,false'"}, want: "//s 4 chips, 4x4x4 in 2x2 mesh"},
+		"flags alone":             {o: Overrides{Slice: "s", AcceleratorType: "v6e-256"}, want: "//s 4 chips, 16x16 in 2x2 torus"},
+		"2x4 on one host":         {o: Overrides{Slice: "s", AcceleratorType: "v6e-8"}, seen: 7, want: "//s 8 chips, 2x4 in 2x4 mesh"},
+		"2x4 on two hosts":        {o: Overrides{Slice: "s", AcceleratorType: "v6e-8"}, seen: 4, want: "//s 4 chips, 2x4 in 2x2 mesh"},
+		"2x4 by expected chips":   {o: Overrides{Slice: "s", AcceleratorType: "v6e-8", ExpectChips: 8}, want: "//s 8 chips, 2x4 in 2x4 mesh"},
+		"one host, no name":       {in: metadata.Instance{Endpoints: "vm", TPUEnv: "NODE_ID: '0'\nTPU_ACCELERATOR_TYPE: 'v6e-1'"}, want: "// 1 chips, 1x1 in 1x1 mesh"},
+		"many hosts, no name":     {in: metadata.Instance{AcceleratorType: "v6e-16"}, want: "// 4 chips"},
+		"a GKE pool":              {in: metadata.Instance{KubeLabels: labels("tpu-v5p-slice", "4x4x4", "4")}, want: "//pool 4 chips, 4x4x4 in 2x2 torus"},
+		"a pool of single hosts":  {in: metadata.Instance{KubeLabels: labels("tpu-v6e-slice", "2x4", "8")}, want: "// 8 chips, 2x4 in 2x4 mesh"},
+		"a pool of two-host 2x4s": {in: metadata.Instance{KubeLabels: labels("tpu-v6e-slice", "2x4", "4")}, want: "//pool 4 chips, 2x4 in 2x2 mesh"},
+		"tpu-env adds the twist":  {in: metadata.Instance{KubeLabels: labels("tpu-v4-podslice", "4x4x8", "4"), TPUEnv: twisted}, want: "mine//pool 4 chips, 4x4x8 in 2x2 twisted torus"},
+		"the Node beats both": {
+			in:   metadata.Instance{KubeLabels: labels("tpu7x", "4x4x8", "4"), TPUEnv: twisted},
+			node: GKE{Accelerator: "tpu7x", Topology: "8x8x8", Chips: "4", Pool: "pool", Slice: "made-today"}, want: "//made-today 4 chips, 8x8x8 in 2x2 torus",
+		},
+		"a node without TPUs": {in: metadata.Instance{KubeLabels: "cloud.google.com/gke-nodepool=pool"}, want: "// 0 chips"},
+		"a later generation":  {in: metadata.Instance{SliceName: "s", AcceleratorType: "tpu9-8", TPUEnv: "TOPOLOGY: '2x2'"}, want: "//s 0 chips, 2x2 in 2x2 "},
 	} {
-		result, err := Resolve(c.in, c.o, c.seen)
+		result, err := Resolve(Facts{Instance: c.in, ChipsSeen: c.seen, Node: c.node}, c.o)
 		testkit.Must(t, err)
 		testkit.Equal(t, name, describe(result), c.want)
 	}
@@ -91,7 +105,7 @@ func TestResolve(t *testing.T) {
 
 func TestEndpointsNameASliceInAnyOrder(t *testing.T) {
 	name := func(endpoints string) string {
-		result, err := Resolve(metadata.Instance{AcceleratorType: "tpu7x-16", Endpoints: endpoints, TPUEnv: "NODE_ID: '0'"}, Overrides{}, 4)
+		result, err := Resolve(Facts{Instance: metadata.Instance{AcceleratorType: "tpu7x-16", Endpoints: endpoints, TPUEnv: "NODE_ID: '0'"}, ChipsSeen: 4}, Overrides{})
 		testkit.Must(t, err)
 		return result.Membership.GetName()
 	}
@@ -109,7 +123,7 @@ func TestABadShapeKeepsTheSliceAndExpectsNoChips(t *testing.T) {
 		"TOPOLOGY: '4x4'\nALT: 'true'":                                          "cannot be twisted",
 		"TOPOLOGY: '32x32'\nCHIPS_PER_HOST_BOUNDS: '32,32,1'":                   "more than 256 chips",
 	} {
-		result, err := Resolve(metadata.Instance{SliceName: "s", TPUEnv: env}, Overrides{}, 4)
+		result, err := Resolve(Facts{Instance: metadata.Instance{SliceName: "s", TPUEnv: env}, ChipsSeen: 4}, Overrides{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", env, err, want)
 		}

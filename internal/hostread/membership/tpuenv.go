@@ -48,7 +48,7 @@ func (e tpuEnv) shape(keys ...string) (grid.Vector, error) {
 	}
 	shape, err := grid.ParseShape(value)
 	if err != nil {
-		return grid.Vector{}, fmt.Errorf("tpu-env %s: %w", key, err)
+		return grid.Vector{}, fmt.Errorf("metadata's %s: %w", key, err)
 	}
 	return shape, nil
 }

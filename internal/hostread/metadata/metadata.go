@@ -1,4 +1,4 @@
-// Package metadata reads a host's identity from Google Cloud's metadata service.
+// Package metadata reads a host's identity and notices from Google Cloud's metadata service.
 //
 // Google's own client takes its address from the process's environment, so it
 // cannot serve several hosts in one process.
@@ -7,11 +7,11 @@ package metadata
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"path"
 	"strings"
 
+	"github.com/fleetmon/fleetmon/internal/hostread/fetch"
 	"github.com/fleetmon/fleetmon/internal/hostread/source"
 )
 
@@ -31,29 +31,21 @@ type Instance struct {
 	// Endpoints lists the slice's hosts.
 	Endpoints string
 	TPUEnv    string
+	// These two are set on GKE.
+	KubeLabels, Cluster string
 }
 
 // Client reads one metadata service.
-type Client struct {
-	base string
-	http *http.Client
-}
+type Client struct{ base string }
 
 // NewClient returns a client for a base URL, without /computeMetadata/v1.
 func NewClient(baseURL string) *Client {
-	return &Client{
-		base: strings.TrimRight(baseURL, "/") + "/computeMetadata/v1/",
-		http: &http.Client{
-			Transport:     &http.Transport{}, // never through a proxy
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-	}
+	return &Client{strings.TrimRight(baseURL, "/") + "/computeMetadata/v1/"}
 }
 
 // Read gives all values or an error, since half an identity would be a wrong one.
 // It asks key by key: a recursive read would also fetch ssh keys and startup scripts.
 func (c *Client) Read(ctx context.Context) (Instance, error) {
-	defer c.http.CloseIdleConnections()
 	var in Instance
 	for _, key := range []struct {
 		path string
@@ -68,11 +60,13 @@ func (c *Client) Read(ctx context.Context) (Instance, error) {
 		{"instance/attributes/instance-id", &in.SliceName},
 		{"instance/attributes/worker-network-endpoints", &in.Endpoints},
 		{"instance/attributes/tpu-env", &in.TPUEnv},
+		{"instance/attributes/kube-labels", &in.KubeLabels},
+		{"instance/attributes/cluster-name", &in.Cluster},
 	} {
 		if *key.into != "" {
 			continue
 		}
-		value, err := c.get(ctx, key.path)
+		value, _, err := c.get(ctx, key.path)
 		if err != nil {
 			return Instance{}, err
 		}
@@ -87,27 +81,18 @@ func (c *Client) Read(ctx context.Context) (Instance, error) {
 	return in, nil
 }
 
-func (c *Client) get(ctx context.Context, key string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+key, nil)
+// get returns a value and its entity tag. Both are empty for a key that is unset.
+func (c *Client) get(ctx context.Context, key string) (value, tag string, err error) {
+	reply, err := fetch.Get(ctx, fetch.Request{URL: c.base + key, Header: http.Header{"Metadata-Flavor": {"Google"}}, Limit: maxValueBytes})
+	if err == nil && reply.Status == http.StatusNotFound {
+		return "", "", nil
+	}
+	if err == nil && reply.Status != http.StatusOK {
+		err = reply.Unexpected()
+	}
 	if err != nil {
-		return "", err
+		key, _, _ = strings.Cut(key, "?")
+		return "", "", fmt.Errorf("%s: %w", key, err)
 	}
-	request.Header.Set("Metadata-Flavor", "Google")
-	response, err := c.http.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxValueBytes+1))
-	switch {
-	case response.StatusCode == http.StatusNotFound:
-		return "", nil
-	case response.StatusCode != http.StatusOK:
-		return "", fmt.Errorf("%s: the metadata service answered %s", key, response.Status)
-	case err != nil:
-		return "", fmt.Errorf("%s: %w", key, err)
-	case len(body) > maxValueBytes:
-		return "", fmt.Errorf("%s: larger than 256 KiB", key)
-	}
-	return strings.TrimSpace(string(body)), nil
+	return strings.TrimSpace(string(reply.Body)), reply.Header.Get("ETag"), nil
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// Watch signals changed, without ever blocking on it, until ctx ends. It watches
+// Watch calls changed, which must not block, until ctx ends. It watches
 // only folders, so no node is opened.
-func Watch(ctx context.Context, root string, changed chan<- struct{}) error {
+func Watch(ctx context.Context, root string, changed func()) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return err
@@ -50,10 +50,7 @@ func Watch(ctx context.Context, root string, changed chan<- struct{}) error {
 				continue
 			}
 		}
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+		changed()
 	}
 	return err
 }

@@ -16,7 +16,14 @@ func TestSeesNodesComeAndGo(t *testing.T) {
 	testkit.Must(t, os.Mkdir(dev, 0o700))
 	ctx, cancel := context.WithCancel(t.Context())
 	changed, ended := make(chan struct{}, 1), make(chan error)
-	go func() { ended <- Watch(ctx, root, changed) }()
+	go func() {
+		ended <- Watch(ctx, root, func() {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		})
+	}()
 
 	flapUntilSeen := func(node string) {
 		testkit.Eventually(t, func() error {

@@ -7,8 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/testing/protocmp"
+
 	"github.com/fleetmon/fleetmon/internal/simhost"
+	"github.com/fleetmon/fleetmon/internal/spyre"
 	"github.com/fleetmon/fleetmon/internal/testkit"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
 func newHost(t *testing.T, acceleratorType string) *simhost.Host {
@@ -85,5 +89,79 @@ func TestAFailedReadIsNoShorterList(t *testing.T) {
 	testkit.Must(t, os.WriteFile(device(host, 2, "vendor"), []byte("garbage"), 0o600))
 	if chips, err := Read(host.Root); chips != nil || err == nil || !strings.Contains(err.Error(), `vendor holds "garbage"`) {
 		t.Errorf("got %v and %v", chips, err)
+	}
+}
+
+func TestHealthFacts(t *testing.T) {
+	slice, err := simhost.NewSlice(t.TempDir(), simhost.Spec{Name: "s", AcceleratorType: "v4-8", HealthFiles: true})
+	testkit.Must(t, err)
+	defer slice.Close()
+	host := slice.Hosts[0]
+	testkit.Must(t, host.MuteChip(1))
+	testkit.Must(t, host.SetDriverStatus(1, "DEAD"))
+	chips, err := Read(host.Root)
+	testkit.Must(t, err)
+	testkit.Equal(t, "with every file", chips[1].Functions[0], &fleetv1.BusFunction{
+		PciAddress: "0000:00:05.0", Driver: "tpu_v4", Node: "/dev/accel1", NodePresent: true, Answers: new(false), DriverStatus: "DEAD",
+		AerCorrectable: new(uint64(3)), AerNonfatal: new(uint64(0)), AerFatal: new(uint64(0)),
+		LinkSpeed: new(float32(16)), LinkWidth: new(uint32(8)), MaxLinkSpeed: new(float32(32)), MaxLinkWidth: new(uint32(16)),
+	}, protocmp.Transform())
+
+	chips, err = Read(newHost(t, "v6e-1").Root)
+	testkit.Must(t, err)
+	testkit.Equal(t, "with none", chips[0].Functions[0],
+		&fleetv1.BusFunction{PciAddress: "0000:00:04.0", Driver: "vfio-pci", Node: "/dev/vfio/0", NodePresent: true}, protocmp.Transform())
+}
+
+func readCards(t *testing.T, cards ...simhost.Card) []*fleetv1.BusChip {
+	t.Helper()
+	host, err := simhost.NewSpyreHost(t.TempDir(), "h", cards...)
+	testkit.Must(t, err)
+	chips, err := Read(host.Root)
+	testkit.Must(t, err)
+	return chips
+}
+
+func TestSpyreOnEachArchitecture(t *testing.T) {
+	var got []string
+	for _, c := range readCards(t,
+		simhost.Card{Path: "pci0483:70/0483:70:00.0", NUMA: 2},
+		simhost.Card{Path: "pci0000:26/0000:26:02.0/0000:27:00.0/0000:28:01.0/0000:29:00.0", Driver: "other"},
+		simhost.Card{Path: "pci0000:26/0000:26:02.0/0000:27:00.0/0000:28:01.0/0000:29:00.1", Virtual: true},
+		simhost.Card{Path: "pci0007:00/0007:00:00.0", NUMA: -1, Virtual: true},
+	) {
+		f := c.Functions[0]
+		got = append(got, fmt.Sprintf("%s %s virtual=%t numa=%t switch=%s node=%s answers=%t link=%t",
+			c.PciAddress, c.Kind, c.Virtual, c.NumaNode != nil, c.PcieSwitch, f.Node, f.GetAnswers(), f.LinkSpeed != nil || f.LinkWidth != nil))
+	}
+	testkit.Equal(t, "cards", got, []string{
+		"0000:29:00.0 spyre virtual=false numa=true switch=0000:27:00.0 node= answers=true link=true",
+		"0000:29:00.1 spyre virtual=true numa=true switch=0000:27:00.0 node=/dev/vfio/43 answers=true link=false",
+		"0007:00:00.0 spyre virtual=true numa=false switch= node=/dev/vfio/44 answers=true link=false",
+		"0483:70:00.0 spyre virtual=false numa=true switch= node=/dev/vfio/41 answers=true link=true",
+	})
+}
+
+// The capture has no sysfs paths. Cards whose bus numbers are close are put on one switch.
+func TestPeerTiersAreIBMs(t *testing.T) {
+	var topo struct {
+		Devices map[string]struct {
+			NUMA  int `json:"numanode"`
+			Peers map[string]map[string]int
+		}
+	}
+	testkit.Capture(t, "spyre-samples/topo-x86-pf.json", &topo)
+	var cards []simhost.Card
+	for address, device := range topo.Devices {
+		cards = append(cards, simhost.Card{Path: fmt.Sprintf("pci0000:00/0000:00:02.0/%s0:00.0/%[1]s1:01.0/%s", address[:6], address), NUMA: device.NUMA})
+	}
+	chips := readCards(t, cards...)
+	testkit.Equal(t, "cards", len(chips), 8)
+	for _, a := range chips {
+		for _, b := range chips {
+			if _, listed := topo.Devices[a.PciAddress].Peers[fmt.Sprint("peers_", spyre.Tier(a, b))][b.PciAddress]; a != b && !listed {
+				t.Errorf("%s and %s are in tier %d", a.PciAddress, b.PciAddress, spyre.Tier(a, b))
+			}
+		}
 	}
 }

@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,6 +108,28 @@ func receive[T any](values <-chan T, deadline <-chan struct{}) (value T, ok bool
 		return value, true
 	default:
 		return value, false
+	}
+}
+
+// Outcome is the error of several ports or endpoints together. That some are
+// closed is normal, and counts only if all are.
+func Outcome[T any](results []Result[T], ifNone error) error {
+	var failure error
+	absences := 0
+	for _, result := range results {
+		if IsAbsent(result.Err) {
+			absences++
+		} else {
+			failure = cmp.Or(failure, result.Err)
+		}
+	}
+	switch {
+	case len(results) == 0:
+		return ifNone
+	case absences == len(results):
+		return results[0].Err
+	default:
+		return failure
 	}
 }
 

@@ -69,3 +69,10 @@ func TestStatus(t *testing.T) {
 		testkit.Equal(t, fmt.Sprint(err), vocab.Word(Status(fleetv1.Source_SOURCE_PCI, err).GetState()), want)
 	}
 }
+
+func TestOutcome(t *testing.T) {
+	closed, broken, none := Result[int]{Err: Absent("closed")}, Result[int]{Err: errors.New("broken")}, Absent("none")
+	for want, results := range map[string][]Result[int]{"none": nil, "closed": {closed, closed}, "<nil>": {closed, {}}, "broken": {closed, {}, broken}} {
+		testkit.Equal(t, "outcome", fmt.Sprint(Outcome(results, none)), want)
+	}
+}

@@ -31,25 +31,58 @@ const (
 	Source_SOURCE_HOLDERS  Source = 3
 	Source_SOURCE_LIBTPU   Source = 4
 	Source_SOURCE_METADATA Source = 5
+	// libtpu's core states and error gauges.
+	Source_SOURCE_CORES Source = 6
+	Source_SOURCE_LOGS  Source = 7
+	// Preemption and maintenance.
+	Source_SOURCE_NOTICES     Source = 8
+	Source_SOURCE_KUBERNETES  Source = 9
+	Source_SOURCE_TPU_DRIVER  Source = 10
+	Source_SOURCE_COORDS_FILE Source = 11
+	Source_SOURCE_AIU_SMI     Source = 12
+	// The rest come in a Detail. This one is libtpu's other metrics.
+	Source_SOURCE_LIBTPU_DETAIL Source = 13
+	Source_SOURCE_SCRAPE        Source = 14
+	Source_SOURCE_HOST_FACTS    Source = 15
 )
 
 // Enum value maps for Source.
 var (
 	Source_name = map[int32]string{
-		0: "SOURCE_UNSPECIFIED",
-		1: "SOURCE_MACHINE",
-		2: "SOURCE_PCI",
-		3: "SOURCE_HOLDERS",
-		4: "SOURCE_LIBTPU",
-		5: "SOURCE_METADATA",
+		0:  "SOURCE_UNSPECIFIED",
+		1:  "SOURCE_MACHINE",
+		2:  "SOURCE_PCI",
+		3:  "SOURCE_HOLDERS",
+		4:  "SOURCE_LIBTPU",
+		5:  "SOURCE_METADATA",
+		6:  "SOURCE_CORES",
+		7:  "SOURCE_LOGS",
+		8:  "SOURCE_NOTICES",
+		9:  "SOURCE_KUBERNETES",
+		10: "SOURCE_TPU_DRIVER",
+		11: "SOURCE_COORDS_FILE",
+		12: "SOURCE_AIU_SMI",
+		13: "SOURCE_LIBTPU_DETAIL",
+		14: "SOURCE_SCRAPE",
+		15: "SOURCE_HOST_FACTS",
 	}
 	Source_value = map[string]int32{
-		"SOURCE_UNSPECIFIED": 0,
-		"SOURCE_MACHINE":     1,
-		"SOURCE_PCI":         2,
-		"SOURCE_HOLDERS":     3,
-		"SOURCE_LIBTPU":      4,
-		"SOURCE_METADATA":    5,
+		"SOURCE_UNSPECIFIED":   0,
+		"SOURCE_MACHINE":       1,
+		"SOURCE_PCI":           2,
+		"SOURCE_HOLDERS":       3,
+		"SOURCE_LIBTPU":        4,
+		"SOURCE_METADATA":      5,
+		"SOURCE_CORES":         6,
+		"SOURCE_LOGS":          7,
+		"SOURCE_NOTICES":       8,
+		"SOURCE_KUBERNETES":    9,
+		"SOURCE_TPU_DRIVER":    10,
+		"SOURCE_COORDS_FILE":   11,
+		"SOURCE_AIU_SMI":       12,
+		"SOURCE_LIBTPU_DETAIL": 13,
+		"SOURCE_SCRAPE":        14,
+		"SOURCE_HOST_FACTS":    15,
 	}
 )
 
@@ -154,7 +187,7 @@ type Report struct {
 	// The host's own clock. Freshness never depends on it.
 	SampledUnixMs int64 `protobuf:"varint,5,opt,name=sampled_unix_ms,json=sampledUnixMs,proto3" json:"sampled_unix_ms,omitempty"`
 	// The outcome of each source. What a source would have given is unknown, not
-	// absent, unless its state is OK.
+	// absent, unless its state is OK. Sources that are not in use are left out.
 	Sources []*SourceStatus `protobuf:"bytes,6,rep,name=sources,proto3" json:"sources,omitempty"`
 	// The chips on the PCI bus, in the order of their device nodes.
 	Chips []*BusChip `protobuf:"bytes,7,rep,name=chips,proto3" json:"chips,omitempty"`
@@ -164,7 +197,18 @@ type Report struct {
 	Devices []*RuntimeDevice `protobuf:"bytes,9,rep,name=devices,proto3" json:"devices,omitempty"`
 	Holders []*Holder        `protobuf:"bytes,10,rep,name=holders,proto3" json:"holders,omitempty"`
 	// The agent is stopping on purpose, and this is its last report.
-	Goodbye       bool `protobuf:"varint,11,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
+	Goodbye bool `protobuf:"varint,11,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
+	// The runtime's TensorCores, by ascending id.
+	Cores []*Core `protobuf:"bytes,12,rep,name=cores,proto3" json:"cores,omitempty"`
+	// The runtime's error gauges that are set.
+	RuntimeErrors []*RuntimeError `protobuf:"bytes,13,rep,name=runtime_errors,json=runtimeErrors,proto3" json:"runtime_errors,omitempty"`
+	// The fault lines in libtpu's logs of the last half hour.
+	LogFaults []*LogFault `protobuf:"bytes,14,rep,name=log_faults,json=logFaults,proto3" json:"log_faults,omitempty"`
+	// Unset when the cloud has announced nothing.
+	Notices *Notices `protobuf:"bytes,15,opt,name=notices,proto3" json:"notices,omitempty"`
+	// Where this host's chips are, by the word of a job or operator, and by tpu_driver's.
+	GivenCoords   []*Vector `protobuf:"bytes,16,rep,name=given_coords,json=givenCoords,proto3" json:"given_coords,omitempty"`
+	DriverCoords  []*Vector `protobuf:"bytes,17,rep,name=driver_coords,json=driverCoords,proto3" json:"driver_coords,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -276,6 +320,48 @@ func (x *Report) GetGoodbye() bool {
 	return false
 }
 
+func (x *Report) GetCores() []*Core {
+	if x != nil {
+		return x.Cores
+	}
+	return nil
+}
+
+func (x *Report) GetRuntimeErrors() []*RuntimeError {
+	if x != nil {
+		return x.RuntimeErrors
+	}
+	return nil
+}
+
+func (x *Report) GetLogFaults() []*LogFault {
+	if x != nil {
+		return x.LogFaults
+	}
+	return nil
+}
+
+func (x *Report) GetNotices() *Notices {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+func (x *Report) GetGivenCoords() []*Vector {
+	if x != nil {
+		return x.GivenCoords
+	}
+	return nil
+}
+
+func (x *Report) GetDriverCoords() []*Vector {
+	if x != nil {
+		return x.DriverCoords
+	}
+	return nil
+}
+
 type Machine struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -284,6 +370,8 @@ type Machine struct {
 	InstanceId    string  `protobuf:"bytes,2,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
 	BootId        string  `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
 	UptimeSeconds *uint64 `protobuf:"varint,4,opt,name=uptime_seconds,json=uptimeSeconds,proto3,oneof" json:"uptime_seconds,omitempty"`
+	// As Go names it, such as "ppc64le".
+	Architecture  string `protobuf:"bytes,5,opt,name=architecture,proto3" json:"architecture,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +434,13 @@ func (x *Machine) GetUptimeSeconds() uint64 {
 	return 0
 }
 
+func (x *Machine) GetArchitecture() string {
+	if x != nil {
+		return x.Architecture
+	}
+	return ""
+}
+
 // What a host knows about its slice.
 type Membership struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -357,7 +452,9 @@ type Membership struct {
 	// Unset when the shape is not known.
 	Geometry *Geometry `protobuf:"bytes,5,opt,name=geometry,proto3" json:"geometry,omitempty"`
 	// A worker number is not a position.
-	Worker        *uint32 `protobuf:"varint,6,opt,name=worker,proto3,oneof" json:"worker,omitempty"`
+	Worker *uint32 `protobuf:"varint,6,opt,name=worker,proto3,oneof" json:"worker,omitempty"`
+	// The GKE cluster, within which the name is unique.
+	Cluster       string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -432,6 +529,13 @@ func (x *Membership) GetWorker() uint32 {
 		return *x.Worker
 	}
 	return 0
+}
+
+func (x *Membership) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
 }
 
 // One run of fleet-agent, from start to exit.
@@ -566,9 +670,16 @@ type BusChip struct {
 	// The functions that are on the bus.
 	Functions []*BusFunction `protobuf:"bytes,3,rep,name=functions,proto3" json:"functions,omitempty"`
 	// How many functions a whole chip of this kind has; 0 if that is not known.
-	FunctionsExpected uint32 `protobuf:"varint,4,opt,name=functions_expected,json=functionsExpected,proto3" json:"functions_expected,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	FunctionsExpected uint32  `protobuf:"varint,4,opt,name=functions_expected,json=functionsExpected,proto3" json:"functions_expected,omitempty"`
+	NumaNode          *uint32 `protobuf:"varint,5,opt,name=numa_node,json=numaNode,proto3,oneof" json:"numa_node,omitempty"`
+	// The upstream port of the PCIe switch that it hangs on, if any.
+	PcieSwitch string `protobuf:"bytes,6,opt,name=pcie_switch,json=pcieSwitch,proto3" json:"pcie_switch,omitempty"`
+	// A Spyre virtual function. These come and go as the operator pleases.
+	Virtual bool `protobuf:"varint,7,opt,name=virtual,proto3" json:"virtual,omitempty"`
+	// aiu-smi's readings; unset while it has none for this card.
+	Readings      *CardReadings `protobuf:"bytes,8,opt,name=readings,proto3" json:"readings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BusChip) Reset() {
@@ -629,20 +740,122 @@ func (x *BusChip) GetFunctionsExpected() uint32 {
 	return 0
 }
 
+func (x *BusChip) GetNumaNode() uint32 {
+	if x != nil && x.NumaNode != nil {
+		return *x.NumaNode
+	}
+	return 0
+}
+
+func (x *BusChip) GetPcieSwitch() string {
+	if x != nil {
+		return x.PcieSwitch
+	}
+	return ""
+}
+
+func (x *BusChip) GetVirtual() bool {
+	if x != nil {
+		return x.Virtual
+	}
+	return false
+}
+
+func (x *BusChip) GetReadings() *CardReadings {
+	if x != nil {
+		return x.Readings
+	}
+	return nil
+}
+
+type CardReadings struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	PowerWatts         *float64               `protobuf:"fixed64,1,opt,name=power_watts,json=powerWatts,proto3,oneof" json:"power_watts,omitempty"`
+	TemperatureCelsius *float64               `protobuf:"fixed64,2,opt,name=temperature_celsius,json=temperatureCelsius,proto3,oneof" json:"temperature_celsius,omitempty"`
+	BusyPercent        *float64               `protobuf:"fixed64,3,opt,name=busy_percent,json=busyPercent,proto3,oneof" json:"busy_percent,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *CardReadings) Reset() {
+	*x = CardReadings{}
+	mi := &file_fleet_v1_report_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CardReadings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CardReadings) ProtoMessage() {}
+
+func (x *CardReadings) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_report_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CardReadings.ProtoReflect.Descriptor instead.
+func (*CardReadings) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_report_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CardReadings) GetPowerWatts() float64 {
+	if x != nil && x.PowerWatts != nil {
+		return *x.PowerWatts
+	}
+	return 0
+}
+
+func (x *CardReadings) GetTemperatureCelsius() float64 {
+	if x != nil && x.TemperatureCelsius != nil {
+		return *x.TemperatureCelsius
+	}
+	return 0
+}
+
+func (x *CardReadings) GetBusyPercent() float64 {
+	if x != nil && x.BusyPercent != nil {
+		return *x.BusyPercent
+	}
+	return 0
+}
+
 type BusFunction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty when no driver is bound.
 	Driver string `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
 	// Where the device node belongs, such as "/dev/vfio/0"; empty if sysfs does not say.
-	Node          string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	NodePresent   bool   `protobuf:"varint,3,opt,name=node_present,json=nodePresent,proto3" json:"node_present,omitempty"`
+	Node        string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	NodePresent bool   `protobuf:"varint,3,opt,name=node_present,json=nodePresent,proto3" json:"node_present,omitempty"`
+	PciAddress  string `protobuf:"bytes,4,opt,name=pci_address,json=pciAddress,proto3" json:"pci_address,omitempty"`
+	// False if its config space reads as all ones.
+	Answers *bool `protobuf:"varint,5,opt,name=answers,proto3,oneof" json:"answers,omitempty"`
+	// The accel driver's word: ALIVE, LAMED, DEAD or DRIVER_EXITING.
+	DriverStatus string `protobuf:"bytes,6,opt,name=driver_status,json=driverStatus,proto3" json:"driver_status,omitempty"`
+	// PCIe errors since boot.
+	AerCorrectable *uint64 `protobuf:"varint,7,opt,name=aer_correctable,json=aerCorrectable,proto3,oneof" json:"aer_correctable,omitempty"`
+	AerNonfatal    *uint64 `protobuf:"varint,8,opt,name=aer_nonfatal,json=aerNonfatal,proto3,oneof" json:"aer_nonfatal,omitempty"`
+	AerFatal       *uint64 `protobuf:"varint,9,opt,name=aer_fatal,json=aerFatal,proto3,oneof" json:"aer_fatal,omitempty"`
+	// The link as it is, and at its best. Speeds are in GT/s.
+	LinkSpeed     *float32 `protobuf:"fixed32,10,opt,name=link_speed,json=linkSpeed,proto3,oneof" json:"link_speed,omitempty"`
+	LinkWidth     *uint32  `protobuf:"varint,11,opt,name=link_width,json=linkWidth,proto3,oneof" json:"link_width,omitempty"`
+	MaxLinkSpeed  *float32 `protobuf:"fixed32,12,opt,name=max_link_speed,json=maxLinkSpeed,proto3,oneof" json:"max_link_speed,omitempty"`
+	MaxLinkWidth  *uint32  `protobuf:"varint,13,opt,name=max_link_width,json=maxLinkWidth,proto3,oneof" json:"max_link_width,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BusFunction) Reset() {
 	*x = BusFunction{}
-	mi := &file_fleet_v1_report_proto_msgTypes[6]
+	mi := &file_fleet_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +867,7 @@ func (x *BusFunction) String() string {
 func (*BusFunction) ProtoMessage() {}
 
 func (x *BusFunction) ProtoReflect() protoreflect.Message {
-	mi := &file_fleet_v1_report_proto_msgTypes[6]
+	mi := &file_fleet_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +880,7 @@ func (x *BusFunction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BusFunction.ProtoReflect.Descriptor instead.
 func (*BusFunction) Descriptor() ([]byte, []int) {
-	return file_fleet_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_fleet_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BusFunction) GetDriver() string {
@@ -691,6 +904,76 @@ func (x *BusFunction) GetNodePresent() bool {
 	return false
 }
 
+func (x *BusFunction) GetPciAddress() string {
+	if x != nil {
+		return x.PciAddress
+	}
+	return ""
+}
+
+func (x *BusFunction) GetAnswers() bool {
+	if x != nil && x.Answers != nil {
+		return *x.Answers
+	}
+	return false
+}
+
+func (x *BusFunction) GetDriverStatus() string {
+	if x != nil {
+		return x.DriverStatus
+	}
+	return ""
+}
+
+func (x *BusFunction) GetAerCorrectable() uint64 {
+	if x != nil && x.AerCorrectable != nil {
+		return *x.AerCorrectable
+	}
+	return 0
+}
+
+func (x *BusFunction) GetAerNonfatal() uint64 {
+	if x != nil && x.AerNonfatal != nil {
+		return *x.AerNonfatal
+	}
+	return 0
+}
+
+func (x *BusFunction) GetAerFatal() uint64 {
+	if x != nil && x.AerFatal != nil {
+		return *x.AerFatal
+	}
+	return 0
+}
+
+func (x *BusFunction) GetLinkSpeed() float32 {
+	if x != nil && x.LinkSpeed != nil {
+		return *x.LinkSpeed
+	}
+	return 0
+}
+
+func (x *BusFunction) GetLinkWidth() uint32 {
+	if x != nil && x.LinkWidth != nil {
+		return *x.LinkWidth
+	}
+	return 0
+}
+
+func (x *BusFunction) GetMaxLinkSpeed() float32 {
+	if x != nil && x.MaxLinkSpeed != nil {
+		return *x.MaxLinkSpeed
+	}
+	return 0
+}
+
+func (x *BusFunction) GetMaxLinkWidth() uint32 {
+	if x != nil && x.MaxLinkWidth != nil {
+		return *x.MaxLinkWidth
+	}
+	return 0
+}
+
 // One device as the runtime numbers them. Some generations have two per chip.
 type RuntimeDevice struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -704,7 +987,7 @@ type RuntimeDevice struct {
 
 func (x *RuntimeDevice) Reset() {
 	*x = RuntimeDevice{}
-	mi := &file_fleet_v1_report_proto_msgTypes[7]
+	mi := &file_fleet_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +999,7 @@ func (x *RuntimeDevice) String() string {
 func (*RuntimeDevice) ProtoMessage() {}
 
 func (x *RuntimeDevice) ProtoReflect() protoreflect.Message {
-	mi := &file_fleet_v1_report_proto_msgTypes[7]
+	mi := &file_fleet_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +1012,7 @@ func (x *RuntimeDevice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuntimeDevice.ProtoReflect.Descriptor instead.
 func (*RuntimeDevice) Descriptor() ([]byte, []int) {
-	return file_fleet_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_fleet_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RuntimeDevice) GetId() uint32 {
@@ -762,17 +1045,24 @@ func (x *RuntimeDevice) GetMemoryTotalBytes() uint64 {
 
 // A process with device nodes open. Its arguments and environment never leave the host.
 type Holder struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Pid           uint32                 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
-	Program       string                 `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
-	Nodes         []string               `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Pid     uint32                 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
+	Program string                 `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
+	Nodes   []string               `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// A name, or a number if the host's /etc/passwd has none for it.
+	User string `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
+	// The file or module that a Python interpreter runs, without its folder.
+	Script        string `protobuf:"bytes,5,opt,name=script,proto3" json:"script,omitempty"`
+	StartedUnix   *int64 `protobuf:"varint,6,opt,name=started_unix,json=startedUnix,proto3,oneof" json:"started_unix,omitempty"`
+	PodNamespace  string `protobuf:"bytes,7,opt,name=pod_namespace,json=podNamespace,proto3" json:"pod_namespace,omitempty"`
+	Pod           string `protobuf:"bytes,8,opt,name=pod,proto3" json:"pod,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_fleet_v1_report_proto_msgTypes[8]
+	mi := &file_fleet_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +1074,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_fleet_v1_report_proto_msgTypes[8]
+	mi := &file_fleet_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +1087,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_fleet_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_fleet_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Holder) GetPid() uint32 {
@@ -821,11 +1111,394 @@ func (x *Holder) GetNodes() []string {
 	return nil
 }
 
+func (x *Holder) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Holder) GetScript() string {
+	if x != nil {
+		return x.Script
+	}
+	return ""
+}
+
+func (x *Holder) GetStartedUnix() int64 {
+	if x != nil && x.StartedUnix != nil {
+		return *x.StartedUnix
+	}
+	return 0
+}
+
+func (x *Holder) GetPodNamespace() string {
+	if x != nil {
+		return x.PodNamespace
+	}
+	return ""
+}
+
+func (x *Holder) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+type Core struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The core advances when one of these three changes.
+	RunId          *int64 `protobuf:"zigzag64,2,opt,name=run_id,json=runId,proto3,oneof" json:"run_id,omitempty"`
+	Pc             *int64 `protobuf:"zigzag64,3,opt,name=pc,proto3,oneof" json:"pc,omitempty"`
+	Tracemark      *int64 `protobuf:"zigzag64,4,opt,name=tracemark,proto3,oneof" json:"tracemark,omitempty"`
+	QueuedPrograms uint32 `protobuf:"varint,5,opt,name=queued_programs,json=queuedPrograms,proto3" json:"queued_programs,omitempty"`
+	Error          string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// Asked for only when no core advances.
+	HloLocation   string `protobuf:"bytes,7,opt,name=hlo_location,json=hloLocation,proto3" json:"hlo_location,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Core) Reset() {
+	*x = Core{}
+	mi := &file_fleet_v1_report_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Core) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Core) ProtoMessage() {}
+
+func (x *Core) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_report_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Core.ProtoReflect.Descriptor instead.
+func (*Core) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_report_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Core) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Core) GetRunId() int64 {
+	if x != nil && x.RunId != nil {
+		return *x.RunId
+	}
+	return 0
+}
+
+func (x *Core) GetPc() int64 {
+	if x != nil && x.Pc != nil {
+		return *x.Pc
+	}
+	return 0
+}
+
+func (x *Core) GetTracemark() int64 {
+	if x != nil && x.Tracemark != nil {
+		return *x.Tracemark
+	}
+	return 0
+}
+
+func (x *Core) GetQueuedPrograms() uint32 {
+	if x != nil {
+		return x.QueuedPrograms
+	}
+	return 0
+}
+
+func (x *Core) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Core) GetHloLocation() string {
+	if x != nil {
+		return x.HloLocation
+	}
+	return ""
+}
+
+type RuntimeError struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "slice" or "megascale".
+	Gauge string `protobuf:"bytes,1,opt,name=gauge,proto3" json:"gauge,omitempty"`
+	// Such as "HANG_DETECTED".
+	Type          string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Session       string `protobuf:"bytes,4,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RuntimeError) Reset() {
+	*x = RuntimeError{}
+	mi := &file_fleet_v1_report_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RuntimeError) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RuntimeError) ProtoMessage() {}
+
+func (x *RuntimeError) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_report_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RuntimeError.ProtoReflect.Descriptor instead.
+func (*RuntimeError) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_report_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RuntimeError) GetGauge() string {
+	if x != nil {
+		return x.Gauge
+	}
+	return ""
+}
+
+func (x *RuntimeError) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *RuntimeError) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *RuntimeError) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+// The fields of like lines in libtpu's logs. Any user can write there, so no free text is taken.
+type LogFault struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "fatal_error" or "hbm_uncorrectable".
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Such as "USER,HARDWARE".
+	Errors string `protobuf:"bytes,2,opt,name=errors,proto3" json:"errors,omitempty"`
+	Node   string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// Such as "tpu3:pe2:2".
+	Location string `protobuf:"bytes,4,opt,name=location,proto3" json:"location,omitempty"`
+	// The worker that the line blames, if that is another.
+	Peer  string `protobuf:"bytes,5,opt,name=peer,proto3" json:"peer,omitempty"`
+	Count uint32 `protobuf:"varint,6,opt,name=count,proto3" json:"count,omitempty"`
+	// By the host's clock, like sampled_unix_ms.
+	LastUnixMs    int64 `protobuf:"varint,7,opt,name=last_unix_ms,json=lastUnixMs,proto3" json:"last_unix_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogFault) Reset() {
+	*x = LogFault{}
+	mi := &file_fleet_v1_report_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogFault) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogFault) ProtoMessage() {}
+
+func (x *LogFault) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_report_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogFault.ProtoReflect.Descriptor instead.
+func (*LogFault) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_report_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *LogFault) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *LogFault) GetErrors() string {
+	if x != nil {
+		return x.Errors
+	}
+	return ""
+}
+
+func (x *LogFault) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *LogFault) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *LogFault) GetPeer() string {
+	if x != nil {
+		return x.Peer
+	}
+	return ""
+}
+
+func (x *LogFault) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *LogFault) GetLastUnixMs() int64 {
+	if x != nil {
+		return x.LastUnixMs
+	}
+	return 0
+}
+
+type Notices struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Preempted bool                   `protobuf:"varint,1,opt,name=preempted,proto3" json:"preempted,omitempty"`
+	// What is about to happen, such as "TERMINATE_ON_HOST_MAINTENANCE".
+	MaintenanceEvent string `protobuf:"bytes,2,opt,name=maintenance_event,json=maintenanceEvent,proto3" json:"maintenance_event,omitempty"`
+	// What is planned: "SCHEDULED" or "UNSCHEDULED", "PENDING" or "ONGOING", and when.
+	UpcomingType   string `protobuf:"bytes,3,opt,name=upcoming_type,json=upcomingType,proto3" json:"upcoming_type,omitempty"`
+	UpcomingStatus string `protobuf:"bytes,4,opt,name=upcoming_status,json=upcomingStatus,proto3" json:"upcoming_status,omitempty"`
+	WindowStart    string `protobuf:"bytes,5,opt,name=window_start,json=windowStart,proto3" json:"window_start,omitempty"`
+	WindowEnd      string `protobuf:"bytes,6,opt,name=window_end,json=windowEnd,proto3" json:"window_end,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Notices) Reset() {
+	*x = Notices{}
+	mi := &file_fleet_v1_report_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notices) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notices) ProtoMessage() {}
+
+func (x *Notices) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_report_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notices.ProtoReflect.Descriptor instead.
+func (*Notices) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_report_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Notices) GetPreempted() bool {
+	if x != nil {
+		return x.Preempted
+	}
+	return false
+}
+
+func (x *Notices) GetMaintenanceEvent() string {
+	if x != nil {
+		return x.MaintenanceEvent
+	}
+	return ""
+}
+
+func (x *Notices) GetUpcomingType() string {
+	if x != nil {
+		return x.UpcomingType
+	}
+	return ""
+}
+
+func (x *Notices) GetUpcomingStatus() string {
+	if x != nil {
+		return x.UpcomingStatus
+	}
+	return ""
+}
+
+func (x *Notices) GetWindowStart() string {
+	if x != nil {
+		return x.WindowStart
+	}
+	return ""
+}
+
+func (x *Notices) GetWindowEnd() string {
+	if x != nil {
+		return x.WindowEnd
+	}
+	return ""
+}
+
 var File_fleet_v1_report_proto protoreflect.FileDescriptor
 
 const file_fleet_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x15fleet/v1/report.proto\x12\bfleet.v1\x1a\x17fleet/v1/geometry.proto\"\xd4\x03\n" +
+	"\x15fleet/v1/report.proto\x12\bfleet.v1\x1a\x17fleet/v1/geometry.proto\"\x85\x06\n" +
 	"\x06Report\x12+\n" +
 	"\amachine\x18\x01 \x01(\v2\x11.fleet.v1.MachineR\amachine\x124\n" +
 	"\n" +
@@ -840,14 +1513,22 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"\adevices\x18\t \x03(\v2\x17.fleet.v1.RuntimeDeviceR\adevices\x12*\n" +
 	"\aholders\x18\n" +
 	" \x03(\v2\x10.fleet.v1.HolderR\aholders\x12\x18\n" +
-	"\agoodbye\x18\v \x01(\bR\agoodbye\"\x96\x01\n" +
+	"\agoodbye\x18\v \x01(\bR\agoodbye\x12$\n" +
+	"\x05cores\x18\f \x03(\v2\x0e.fleet.v1.CoreR\x05cores\x12=\n" +
+	"\x0eruntime_errors\x18\r \x03(\v2\x16.fleet.v1.RuntimeErrorR\rruntimeErrors\x121\n" +
+	"\n" +
+	"log_faults\x18\x0e \x03(\v2\x12.fleet.v1.LogFaultR\tlogFaults\x12+\n" +
+	"\anotices\x18\x0f \x01(\v2\x11.fleet.v1.NoticesR\anotices\x123\n" +
+	"\fgiven_coords\x18\x10 \x03(\v2\x10.fleet.v1.VectorR\vgivenCoords\x125\n" +
+	"\rdriver_coords\x18\x11 \x03(\v2\x10.fleet.v1.VectorR\fdriverCoords\"\xba\x01\n" +
 	"\aMachine\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
 	"instanceId\x12\x17\n" +
 	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12*\n" +
-	"\x0euptime_seconds\x18\x04 \x01(\x04H\x00R\ruptimeSeconds\x88\x01\x01B\x11\n" +
-	"\x0f_uptime_seconds\"\xd1\x01\n" +
+	"\x0euptime_seconds\x18\x04 \x01(\x04H\x00R\ruptimeSeconds\x88\x01\x01\x12\"\n" +
+	"\farchitecture\x18\x05 \x01(\tR\farchitectureB\x11\n" +
+	"\x0f_uptime_seconds\"\xeb\x01\n" +
 	"\n" +
 	"Membership\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -855,7 +1536,8 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x12)\n" +
 	"\x10accelerator_type\x18\x04 \x01(\tR\x0facceleratorType\x12.\n" +
 	"\bgeometry\x18\x05 \x01(\v2\x12.fleet.v1.GeometryR\bgeometry\x12\x1b\n" +
-	"\x06worker\x18\x06 \x01(\rH\x00R\x06worker\x88\x01\x01B\t\n" +
+	"\x06worker\x18\x06 \x01(\rH\x00R\x06worker\x88\x01\x01\x12\x18\n" +
+	"\acluster\x18\a \x01(\tR\aclusterB\t\n" +
 	"\a_worker\"U\n" +
 	"\bAgentRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x18\n" +
@@ -865,17 +1547,56 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"\fSourceStatus\x12(\n" +
 	"\x06source\x18\x01 \x01(\x0e2\x10.fleet.v1.SourceR\x06source\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.fleet.v1.SourceStateR\x05state\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail\"\xa2\x01\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\"\xc1\x02\n" +
 	"\aBusChip\x12\x1f\n" +
 	"\vpci_address\x18\x01 \x01(\tR\n" +
 	"pciAddress\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x123\n" +
 	"\tfunctions\x18\x03 \x03(\v2\x15.fleet.v1.BusFunctionR\tfunctions\x12-\n" +
-	"\x12functions_expected\x18\x04 \x01(\rR\x11functionsExpected\"\\\n" +
+	"\x12functions_expected\x18\x04 \x01(\rR\x11functionsExpected\x12 \n" +
+	"\tnuma_node\x18\x05 \x01(\rH\x00R\bnumaNode\x88\x01\x01\x12\x1f\n" +
+	"\vpcie_switch\x18\x06 \x01(\tR\n" +
+	"pcieSwitch\x12\x18\n" +
+	"\avirtual\x18\a \x01(\bR\avirtual\x122\n" +
+	"\breadings\x18\b \x01(\v2\x16.fleet.v1.CardReadingsR\breadingsB\f\n" +
+	"\n" +
+	"_numa_node\"\xcb\x01\n" +
+	"\fCardReadings\x12$\n" +
+	"\vpower_watts\x18\x01 \x01(\x01H\x00R\n" +
+	"powerWatts\x88\x01\x01\x124\n" +
+	"\x13temperature_celsius\x18\x02 \x01(\x01H\x01R\x12temperatureCelsius\x88\x01\x01\x12&\n" +
+	"\fbusy_percent\x18\x03 \x01(\x01H\x02R\vbusyPercent\x88\x01\x01B\x0e\n" +
+	"\f_power_wattsB\x16\n" +
+	"\x14_temperature_celsiusB\x0f\n" +
+	"\r_busy_percent\"\xda\x04\n" +
 	"\vBusFunction\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12!\n" +
-	"\fnode_present\x18\x03 \x01(\bR\vnodePresent\"\xe9\x01\n" +
+	"\fnode_present\x18\x03 \x01(\bR\vnodePresent\x12\x1f\n" +
+	"\vpci_address\x18\x04 \x01(\tR\n" +
+	"pciAddress\x12\x1d\n" +
+	"\aanswers\x18\x05 \x01(\bH\x00R\aanswers\x88\x01\x01\x12#\n" +
+	"\rdriver_status\x18\x06 \x01(\tR\fdriverStatus\x12,\n" +
+	"\x0faer_correctable\x18\a \x01(\x04H\x01R\x0eaerCorrectable\x88\x01\x01\x12&\n" +
+	"\faer_nonfatal\x18\b \x01(\x04H\x02R\vaerNonfatal\x88\x01\x01\x12 \n" +
+	"\taer_fatal\x18\t \x01(\x04H\x03R\baerFatal\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"link_speed\x18\n" +
+	" \x01(\x02H\x04R\tlinkSpeed\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"link_width\x18\v \x01(\rH\x05R\tlinkWidth\x88\x01\x01\x12)\n" +
+	"\x0emax_link_speed\x18\f \x01(\x02H\x06R\fmaxLinkSpeed\x88\x01\x01\x12)\n" +
+	"\x0emax_link_width\x18\r \x01(\rH\aR\fmaxLinkWidth\x88\x01\x01B\n" +
+	"\n" +
+	"\b_answersB\x12\n" +
+	"\x10_aer_correctableB\x0f\n" +
+	"\r_aer_nonfatalB\f\n" +
+	"\n" +
+	"_aer_fatalB\r\n" +
+	"\v_link_speedB\r\n" +
+	"\v_link_widthB\x11\n" +
+	"\x0f_max_link_speedB\x11\n" +
+	"\x0f_max_link_width\"\xe9\x01\n" +
 	"\rRuntimeDevice\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12&\n" +
 	"\fduty_percent\x18\x02 \x01(\x01H\x00R\vdutyPercent\x88\x01\x01\x12/\n" +
@@ -883,11 +1604,51 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"\x12memory_total_bytes\x18\x04 \x01(\x04H\x02R\x10memoryTotalBytes\x88\x01\x01B\x0f\n" +
 	"\r_duty_percentB\x14\n" +
 	"\x12_memory_used_bytesB\x15\n" +
-	"\x13_memory_total_bytes\"J\n" +
+	"\x13_memory_total_bytes\"\xe6\x01\n" +
 	"\x06Holder\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\rR\x03pid\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12\x14\n" +
-	"\x05nodes\x18\x03 \x03(\tR\x05nodes*\x80\x01\n" +
+	"\x05nodes\x18\x03 \x03(\tR\x05nodes\x12\x12\n" +
+	"\x04user\x18\x04 \x01(\tR\x04user\x12\x16\n" +
+	"\x06script\x18\x05 \x01(\tR\x06script\x12&\n" +
+	"\fstarted_unix\x18\x06 \x01(\x03H\x00R\vstartedUnix\x88\x01\x01\x12#\n" +
+	"\rpod_namespace\x18\a \x01(\tR\fpodNamespace\x12\x10\n" +
+	"\x03pod\x18\b \x01(\tR\x03podB\x0f\n" +
+	"\r_started_unix\"\xec\x01\n" +
+	"\x04Core\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1a\n" +
+	"\x06run_id\x18\x02 \x01(\x12H\x00R\x05runId\x88\x01\x01\x12\x13\n" +
+	"\x02pc\x18\x03 \x01(\x12H\x01R\x02pc\x88\x01\x01\x12!\n" +
+	"\ttracemark\x18\x04 \x01(\x12H\x02R\ttracemark\x88\x01\x01\x12'\n" +
+	"\x0fqueued_programs\x18\x05 \x01(\rR\x0equeuedPrograms\x12\x14\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\x12!\n" +
+	"\fhlo_location\x18\a \x01(\tR\vhloLocationB\t\n" +
+	"\a_run_idB\x05\n" +
+	"\x03_pcB\f\n" +
+	"\n" +
+	"_tracemark\"l\n" +
+	"\fRuntimeError\x12\x14\n" +
+	"\x05gauge\x18\x01 \x01(\tR\x05gauge\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x18\n" +
+	"\asession\x18\x04 \x01(\tR\asession\"\xb2\x01\n" +
+	"\bLogFault\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06errors\x18\x02 \x01(\tR\x06errors\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1a\n" +
+	"\blocation\x18\x04 \x01(\tR\blocation\x12\x12\n" +
+	"\x04peer\x18\x05 \x01(\tR\x04peer\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\rR\x05count\x12 \n" +
+	"\flast_unix_ms\x18\a \x01(\x03R\n" +
+	"lastUnixMs\"\xe4\x01\n" +
+	"\aNotices\x12\x1c\n" +
+	"\tpreempted\x18\x01 \x01(\bR\tpreempted\x12+\n" +
+	"\x11maintenance_event\x18\x02 \x01(\tR\x10maintenanceEvent\x12#\n" +
+	"\rupcoming_type\x18\x03 \x01(\tR\fupcomingType\x12'\n" +
+	"\x0fupcoming_status\x18\x04 \x01(\tR\x0eupcomingStatus\x12!\n" +
+	"\fwindow_start\x18\x05 \x01(\tR\vwindowStart\x12\x1d\n" +
+	"\n" +
+	"window_end\x18\x06 \x01(\tR\twindowEnd*\xd5\x02\n" +
 	"\x06Source\x12\x16\n" +
 	"\x12SOURCE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSOURCE_MACHINE\x10\x01\x12\x0e\n" +
@@ -895,7 +1656,18 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"SOURCE_PCI\x10\x02\x12\x12\n" +
 	"\x0eSOURCE_HOLDERS\x10\x03\x12\x11\n" +
 	"\rSOURCE_LIBTPU\x10\x04\x12\x13\n" +
-	"\x0fSOURCE_METADATA\x10\x05*\xa7\x01\n" +
+	"\x0fSOURCE_METADATA\x10\x05\x12\x10\n" +
+	"\fSOURCE_CORES\x10\x06\x12\x0f\n" +
+	"\vSOURCE_LOGS\x10\a\x12\x12\n" +
+	"\x0eSOURCE_NOTICES\x10\b\x12\x15\n" +
+	"\x11SOURCE_KUBERNETES\x10\t\x12\x15\n" +
+	"\x11SOURCE_TPU_DRIVER\x10\n" +
+	"\x12\x16\n" +
+	"\x12SOURCE_COORDS_FILE\x10\v\x12\x12\n" +
+	"\x0eSOURCE_AIU_SMI\x10\f\x12\x18\n" +
+	"\x14SOURCE_LIBTPU_DETAIL\x10\r\x12\x11\n" +
+	"\rSOURCE_SCRAPE\x10\x0e\x12\x15\n" +
+	"\x11SOURCE_HOST_FACTS\x10\x0f*\xa7\x01\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\x18SOURCE_STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSOURCE_STATE_OK\x10\x01\x12\x17\n" +
@@ -917,7 +1689,7 @@ func file_fleet_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_fleet_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_fleet_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_fleet_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_fleet_v1_report_proto_goTypes = []any{
 	(Source)(0),           // 0: fleet.v1.Source
 	(SourceState)(0),      // 1: fleet.v1.SourceState
@@ -927,10 +1699,16 @@ var file_fleet_v1_report_proto_goTypes = []any{
 	(*AgentRun)(nil),      // 5: fleet.v1.AgentRun
 	(*SourceStatus)(nil),  // 6: fleet.v1.SourceStatus
 	(*BusChip)(nil),       // 7: fleet.v1.BusChip
-	(*BusFunction)(nil),   // 8: fleet.v1.BusFunction
-	(*RuntimeDevice)(nil), // 9: fleet.v1.RuntimeDevice
-	(*Holder)(nil),        // 10: fleet.v1.Holder
-	(*Geometry)(nil),      // 11: fleet.v1.Geometry
+	(*CardReadings)(nil),  // 8: fleet.v1.CardReadings
+	(*BusFunction)(nil),   // 9: fleet.v1.BusFunction
+	(*RuntimeDevice)(nil), // 10: fleet.v1.RuntimeDevice
+	(*Holder)(nil),        // 11: fleet.v1.Holder
+	(*Core)(nil),          // 12: fleet.v1.Core
+	(*RuntimeError)(nil),  // 13: fleet.v1.RuntimeError
+	(*LogFault)(nil),      // 14: fleet.v1.LogFault
+	(*Notices)(nil),       // 15: fleet.v1.Notices
+	(*Vector)(nil),        // 16: fleet.v1.Vector
+	(*Geometry)(nil),      // 17: fleet.v1.Geometry
 }
 var file_fleet_v1_report_proto_depIdxs = []int32{
 	3,  // 0: fleet.v1.Report.machine:type_name -> fleet.v1.Machine
@@ -938,17 +1716,24 @@ var file_fleet_v1_report_proto_depIdxs = []int32{
 	5,  // 2: fleet.v1.Report.agent:type_name -> fleet.v1.AgentRun
 	6,  // 3: fleet.v1.Report.sources:type_name -> fleet.v1.SourceStatus
 	7,  // 4: fleet.v1.Report.chips:type_name -> fleet.v1.BusChip
-	9,  // 5: fleet.v1.Report.devices:type_name -> fleet.v1.RuntimeDevice
-	10, // 6: fleet.v1.Report.holders:type_name -> fleet.v1.Holder
-	11, // 7: fleet.v1.Membership.geometry:type_name -> fleet.v1.Geometry
-	0,  // 8: fleet.v1.SourceStatus.source:type_name -> fleet.v1.Source
-	1,  // 9: fleet.v1.SourceStatus.state:type_name -> fleet.v1.SourceState
-	8,  // 10: fleet.v1.BusChip.functions:type_name -> fleet.v1.BusFunction
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	10, // 5: fleet.v1.Report.devices:type_name -> fleet.v1.RuntimeDevice
+	11, // 6: fleet.v1.Report.holders:type_name -> fleet.v1.Holder
+	12, // 7: fleet.v1.Report.cores:type_name -> fleet.v1.Core
+	13, // 8: fleet.v1.Report.runtime_errors:type_name -> fleet.v1.RuntimeError
+	14, // 9: fleet.v1.Report.log_faults:type_name -> fleet.v1.LogFault
+	15, // 10: fleet.v1.Report.notices:type_name -> fleet.v1.Notices
+	16, // 11: fleet.v1.Report.given_coords:type_name -> fleet.v1.Vector
+	16, // 12: fleet.v1.Report.driver_coords:type_name -> fleet.v1.Vector
+	17, // 13: fleet.v1.Membership.geometry:type_name -> fleet.v1.Geometry
+	0,  // 14: fleet.v1.SourceStatus.source:type_name -> fleet.v1.Source
+	1,  // 15: fleet.v1.SourceStatus.state:type_name -> fleet.v1.SourceState
+	9,  // 16: fleet.v1.BusChip.functions:type_name -> fleet.v1.BusFunction
+	8,  // 17: fleet.v1.BusChip.readings:type_name -> fleet.v1.CardReadings
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_fleet_v1_report_proto_init() }
@@ -959,14 +1744,19 @@ func file_fleet_v1_report_proto_init() {
 	file_fleet_v1_geometry_proto_init()
 	file_fleet_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
 	file_fleet_v1_report_proto_msgTypes[2].OneofWrappers = []any{}
+	file_fleet_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
+	file_fleet_v1_report_proto_msgTypes[6].OneofWrappers = []any{}
 	file_fleet_v1_report_proto_msgTypes[7].OneofWrappers = []any{}
+	file_fleet_v1_report_proto_msgTypes[8].OneofWrappers = []any{}
+	file_fleet_v1_report_proto_msgTypes[9].OneofWrappers = []any{}
+	file_fleet_v1_report_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fleet_v1_report_proto_rawDesc), len(file_fleet_v1_report_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -373,6 +373,95 @@ func (x *ListIncidentsResponse) GetIncidents() []*Incident {
 	return nil
 }
 
+type ListMetricsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A host's name, or slice/name where two share it.
+	Host          string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMetricsRequest) Reset() {
+	*x = ListMetricsRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMetricsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMetricsRequest) ProtoMessage() {}
+
+func (x *ListMetricsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMetricsRequest.ProtoReflect.Descriptor instead.
+func (*ListMetricsRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListMetricsRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+type ListMetricsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Metrics       []*Metric              `protobuf:"bytes,1,rep,name=metrics,proto3" json:"metrics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMetricsResponse) Reset() {
+	*x = ListMetricsResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMetricsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMetricsResponse) ProtoMessage() {}
+
+func (x *ListMetricsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMetricsResponse.ProtoReflect.Descriptor instead.
+func (*ListMetricsResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListMetricsResponse) GetMetrics() []*Metric {
+	if x != nil {
+		return x.Metrics
+	}
+	return nil
+}
+
 type WatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The slice whose hosts and chips to send. Empty follows the worst one.
@@ -383,7 +472,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_fleet_v1_service_proto_msgTypes[8]
+	mi := &file_fleet_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +484,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_fleet_v1_service_proto_msgTypes[8]
+	mi := &file_fleet_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +497,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_fleet_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WatchRequest) GetSlice() string {
@@ -438,7 +527,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_fleet_v1_service_proto_msgTypes[9]
+	mi := &file_fleet_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +539,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_fleet_v1_service_proto_msgTypes[9]
+	mi := &file_fleet_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +552,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_fleet_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchResponse) GetOverview() *Overview {
@@ -519,7 +608,7 @@ var File_fleet_v1_service_proto protoreflect.FileDescriptor
 
 const file_fleet_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16fleet/v1/service.proto\x12\bfleet.v1\x1a\x13fleet/v1/view.proto\")\n" +
+	"\x16fleet/v1/service.proto\x12\bfleet.v1\x1a\x15fleet/v1/detail.proto\x1a\x13fleet/v1/view.proto\")\n" +
 	"\x11ListSlicesRequest\x12\x14\n" +
 	"\x05slice\x18\x01 \x01(\tR\x05slice\"=\n" +
 	"\x12ListSlicesResponse\x12'\n" +
@@ -535,7 +624,11 @@ const file_fleet_v1_service_proto_rawDesc = "" +
 	"\x14ListIncidentsRequest\x12\x14\n" +
 	"\x05slice\x18\x01 \x01(\tR\x05slice\"I\n" +
 	"\x15ListIncidentsResponse\x120\n" +
-	"\tincidents\x18\x01 \x03(\v2\x12.fleet.v1.IncidentR\tincidents\"$\n" +
+	"\tincidents\x18\x01 \x03(\v2\x12.fleet.v1.IncidentR\tincidents\"(\n" +
+	"\x12ListMetricsRequest\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\"A\n" +
+	"\x13ListMetricsResponse\x12*\n" +
+	"\ametrics\x18\x01 \x03(\v2\x10.fleet.v1.MetricR\ametrics\"$\n" +
 	"\fWatchRequest\x12\x14\n" +
 	"\x05slice\x18\x01 \x01(\tR\x05slice\"\x9e\x02\n" +
 	"\rWatchResponse\x12.\n" +
@@ -546,13 +639,14 @@ const file_fleet_v1_service_proto_rawDesc = "" +
 	"\x05hosts\x18\x05 \x03(\v2\x0e.fleet.v1.HostR\x05hosts\x12$\n" +
 	"\x05chips\x18\x06 \x03(\v2\x0e.fleet.v1.ChipR\x05chips\x12 \n" +
 	"\fend_of_frame\x18\a \x01(\bR\n" +
-	"endOfFrame2\xf9\x02\n" +
+	"endOfFrame2\xc7\x03\n" +
 	"\fFleetService\x12I\n" +
 	"\n" +
 	"ListSlices\x12\x1b.fleet.v1.ListSlicesRequest\x1a\x1c.fleet.v1.ListSlicesResponse0\x01\x12F\n" +
 	"\tListHosts\x12\x1a.fleet.v1.ListHostsRequest\x1a\x1b.fleet.v1.ListHostsResponse0\x01\x12F\n" +
 	"\tListChips\x12\x1a.fleet.v1.ListChipsRequest\x1a\x1b.fleet.v1.ListChipsResponse0\x01\x12R\n" +
-	"\rListIncidents\x12\x1e.fleet.v1.ListIncidentsRequest\x1a\x1f.fleet.v1.ListIncidentsResponse0\x01\x12:\n" +
+	"\rListIncidents\x12\x1e.fleet.v1.ListIncidentsRequest\x1a\x1f.fleet.v1.ListIncidentsResponse0\x01\x12L\n" +
+	"\vListMetrics\x12\x1c.fleet.v1.ListMetricsRequest\x1a\x1d.fleet.v1.ListMetricsResponse0\x01\x12:\n" +
 	"\x05Watch\x12\x16.fleet.v1.WatchRequest\x1a\x17.fleet.v1.WatchResponse0\x01B:Z8github.com/fleetmon/fleetmon/proto/fleet/v1;fleetv1b\x06proto3"
 
 var (
@@ -567,7 +661,7 @@ func file_fleet_v1_service_proto_rawDescGZIP() []byte {
 	return file_fleet_v1_service_proto_rawDescData
 }
 
-var file_fleet_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_fleet_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_fleet_v1_service_proto_goTypes = []any{
 	(*ListSlicesRequest)(nil),     // 0: fleet.v1.ListSlicesRequest
 	(*ListSlicesResponse)(nil),    // 1: fleet.v1.ListSlicesResponse
@@ -577,39 +671,45 @@ var file_fleet_v1_service_proto_goTypes = []any{
 	(*ListChipsResponse)(nil),     // 5: fleet.v1.ListChipsResponse
 	(*ListIncidentsRequest)(nil),  // 6: fleet.v1.ListIncidentsRequest
 	(*ListIncidentsResponse)(nil), // 7: fleet.v1.ListIncidentsResponse
-	(*WatchRequest)(nil),          // 8: fleet.v1.WatchRequest
-	(*WatchResponse)(nil),         // 9: fleet.v1.WatchResponse
-	(*Slice)(nil),                 // 10: fleet.v1.Slice
-	(*Host)(nil),                  // 11: fleet.v1.Host
-	(*Chip)(nil),                  // 12: fleet.v1.Chip
-	(*Incident)(nil),              // 13: fleet.v1.Incident
-	(*Overview)(nil),              // 14: fleet.v1.Overview
+	(*ListMetricsRequest)(nil),    // 8: fleet.v1.ListMetricsRequest
+	(*ListMetricsResponse)(nil),   // 9: fleet.v1.ListMetricsResponse
+	(*WatchRequest)(nil),          // 10: fleet.v1.WatchRequest
+	(*WatchResponse)(nil),         // 11: fleet.v1.WatchResponse
+	(*Slice)(nil),                 // 12: fleet.v1.Slice
+	(*Host)(nil),                  // 13: fleet.v1.Host
+	(*Chip)(nil),                  // 14: fleet.v1.Chip
+	(*Incident)(nil),              // 15: fleet.v1.Incident
+	(*Metric)(nil),                // 16: fleet.v1.Metric
+	(*Overview)(nil),              // 17: fleet.v1.Overview
 }
 var file_fleet_v1_service_proto_depIdxs = []int32{
-	10, // 0: fleet.v1.ListSlicesResponse.slices:type_name -> fleet.v1.Slice
-	11, // 1: fleet.v1.ListHostsResponse.hosts:type_name -> fleet.v1.Host
-	12, // 2: fleet.v1.ListChipsResponse.chips:type_name -> fleet.v1.Chip
-	13, // 3: fleet.v1.ListIncidentsResponse.incidents:type_name -> fleet.v1.Incident
-	14, // 4: fleet.v1.WatchResponse.overview:type_name -> fleet.v1.Overview
-	10, // 5: fleet.v1.WatchResponse.slices:type_name -> fleet.v1.Slice
-	13, // 6: fleet.v1.WatchResponse.incidents:type_name -> fleet.v1.Incident
-	11, // 7: fleet.v1.WatchResponse.hosts:type_name -> fleet.v1.Host
-	12, // 8: fleet.v1.WatchResponse.chips:type_name -> fleet.v1.Chip
-	0,  // 9: fleet.v1.FleetService.ListSlices:input_type -> fleet.v1.ListSlicesRequest
-	2,  // 10: fleet.v1.FleetService.ListHosts:input_type -> fleet.v1.ListHostsRequest
-	4,  // 11: fleet.v1.FleetService.ListChips:input_type -> fleet.v1.ListChipsRequest
-	6,  // 12: fleet.v1.FleetService.ListIncidents:input_type -> fleet.v1.ListIncidentsRequest
-	8,  // 13: fleet.v1.FleetService.Watch:input_type -> fleet.v1.WatchRequest
-	1,  // 14: fleet.v1.FleetService.ListSlices:output_type -> fleet.v1.ListSlicesResponse
-	3,  // 15: fleet.v1.FleetService.ListHosts:output_type -> fleet.v1.ListHostsResponse
-	5,  // 16: fleet.v1.FleetService.ListChips:output_type -> fleet.v1.ListChipsResponse
-	7,  // 17: fleet.v1.FleetService.ListIncidents:output_type -> fleet.v1.ListIncidentsResponse
-	9,  // 18: fleet.v1.FleetService.Watch:output_type -> fleet.v1.WatchResponse
-	14, // [14:19] is the sub-list for method output_type
-	9,  // [9:14] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	12, // 0: fleet.v1.ListSlicesResponse.slices:type_name -> fleet.v1.Slice
+	13, // 1: fleet.v1.ListHostsResponse.hosts:type_name -> fleet.v1.Host
+	14, // 2: fleet.v1.ListChipsResponse.chips:type_name -> fleet.v1.Chip
+	15, // 3: fleet.v1.ListIncidentsResponse.incidents:type_name -> fleet.v1.Incident
+	16, // 4: fleet.v1.ListMetricsResponse.metrics:type_name -> fleet.v1.Metric
+	17, // 5: fleet.v1.WatchResponse.overview:type_name -> fleet.v1.Overview
+	12, // 6: fleet.v1.WatchResponse.slices:type_name -> fleet.v1.Slice
+	15, // 7: fleet.v1.WatchResponse.incidents:type_name -> fleet.v1.Incident
+	13, // 8: fleet.v1.WatchResponse.hosts:type_name -> fleet.v1.Host
+	14, // 9: fleet.v1.WatchResponse.chips:type_name -> fleet.v1.Chip
+	0,  // 10: fleet.v1.FleetService.ListSlices:input_type -> fleet.v1.ListSlicesRequest
+	2,  // 11: fleet.v1.FleetService.ListHosts:input_type -> fleet.v1.ListHostsRequest
+	4,  // 12: fleet.v1.FleetService.ListChips:input_type -> fleet.v1.ListChipsRequest
+	6,  // 13: fleet.v1.FleetService.ListIncidents:input_type -> fleet.v1.ListIncidentsRequest
+	8,  // 14: fleet.v1.FleetService.ListMetrics:input_type -> fleet.v1.ListMetricsRequest
+	10, // 15: fleet.v1.FleetService.Watch:input_type -> fleet.v1.WatchRequest
+	1,  // 16: fleet.v1.FleetService.ListSlices:output_type -> fleet.v1.ListSlicesResponse
+	3,  // 17: fleet.v1.FleetService.ListHosts:output_type -> fleet.v1.ListHostsResponse
+	5,  // 18: fleet.v1.FleetService.ListChips:output_type -> fleet.v1.ListChipsResponse
+	7,  // 19: fleet.v1.FleetService.ListIncidents:output_type -> fleet.v1.ListIncidentsResponse
+	9,  // 20: fleet.v1.FleetService.ListMetrics:output_type -> fleet.v1.ListMetricsResponse
+	11, // 21: fleet.v1.FleetService.Watch:output_type -> fleet.v1.WatchResponse
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_fleet_v1_service_proto_init() }
@@ -617,6 +717,7 @@ func file_fleet_v1_service_proto_init() {
 	if File_fleet_v1_service_proto != nil {
 		return
 	}
+	file_fleet_v1_detail_proto_init()
 	file_fleet_v1_view_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -624,7 +725,7 @@ func file_fleet_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fleet_v1_service_proto_rawDesc), len(file_fleet_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

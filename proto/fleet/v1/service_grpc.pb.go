@@ -23,6 +23,7 @@ const (
 	FleetService_ListHosts_FullMethodName     = "/fleet.v1.FleetService/ListHosts"
 	FleetService_ListChips_FullMethodName     = "/fleet.v1.FleetService/ListChips"
 	FleetService_ListIncidents_FullMethodName = "/fleet.v1.FleetService/ListIncidents"
+	FleetService_ListMetrics_FullMethodName   = "/fleet.v1.FleetService/ListMetrics"
 	FleetService_Watch_FullMethodName         = "/fleet.v1.FleetService/Watch"
 )
 
@@ -42,6 +43,8 @@ type FleetServiceClient interface {
 	ListChips(ctx context.Context, in *ListChipsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListChipsResponse], error)
 	// Lists the open incidents, the most severe first.
 	ListIncidents(ctx context.Context, in *ListIncidentsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListIncidentsResponse], error)
+	// Lists every metric of one host. One that it lacks has a note and no rows.
+	ListMetrics(ctx context.Context, in *ListMetricsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListMetricsResponse], error)
 	// Sends a frame at once, then one each second and whenever an incident opens or ends.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 }
@@ -130,9 +133,28 @@ func (c *fleetServiceClient) ListIncidents(ctx context.Context, in *ListIncident
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type FleetService_ListIncidentsClient = grpc.ServerStreamingClient[ListIncidentsResponse]
 
+func (c *fleetServiceClient) ListMetrics(ctx context.Context, in *ListMetricsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListMetricsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &FleetService_ServiceDesc.Streams[4], FleetService_ListMetrics_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListMetricsRequest, ListMetricsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type FleetService_ListMetricsClient = grpc.ServerStreamingClient[ListMetricsResponse]
+
 func (c *fleetServiceClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &FleetService_ServiceDesc.Streams[4], FleetService_Watch_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &FleetService_ServiceDesc.Streams[5], FleetService_Watch_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -165,6 +187,8 @@ type FleetServiceServer interface {
 	ListChips(*ListChipsRequest, grpc.ServerStreamingServer[ListChipsResponse]) error
 	// Lists the open incidents, the most severe first.
 	ListIncidents(*ListIncidentsRequest, grpc.ServerStreamingServer[ListIncidentsResponse]) error
+	// Lists every metric of one host. One that it lacks has a note and no rows.
+	ListMetrics(*ListMetricsRequest, grpc.ServerStreamingServer[ListMetricsResponse]) error
 	// Sends a frame at once, then one each second and whenever an incident opens or ends.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	mustEmbedUnimplementedFleetServiceServer()
@@ -188,6 +212,9 @@ func (UnimplementedFleetServiceServer) ListChips(*ListChipsRequest, grpc.ServerS
 }
 func (UnimplementedFleetServiceServer) ListIncidents(*ListIncidentsRequest, grpc.ServerStreamingServer[ListIncidentsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListIncidents not implemented")
+}
+func (UnimplementedFleetServiceServer) ListMetrics(*ListMetricsRequest, grpc.ServerStreamingServer[ListMetricsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListMetrics not implemented")
 }
 func (UnimplementedFleetServiceServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
@@ -257,6 +284,17 @@ func _FleetService_ListIncidents_Handler(srv interface{}, stream grpc.ServerStre
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type FleetService_ListIncidentsServer = grpc.ServerStreamingServer[ListIncidentsResponse]
 
+func _FleetService_ListMetrics_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListMetricsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(FleetServiceServer).ListMetrics(m, &grpc.GenericServerStream[ListMetricsRequest, ListMetricsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type FleetService_ListMetricsServer = grpc.ServerStreamingServer[ListMetricsResponse]
+
 func _FleetService_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WatchRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -294,6 +332,11 @@ var FleetService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ListIncidents",
 			Handler:       _FleetService_ListIncidents_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ListMetrics",
+			Handler:       _FleetService_ListMetrics_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -269,6 +269,10 @@ const (
 	CoordSource_COORD_SOURCE_INFERRED CoordSource = 3
 	// From the worker number. It supports no claim about cubes or neighbours.
 	CoordSource_COORD_SOURCE_GUESSED CoordSource = 4
+	// From the file of a job or operator. It beats all others.
+	CoordSource_COORD_SOURCE_GIVEN CoordSource = 5
+	// From tpu_driver. It beats all but a given one.
+	CoordSource_COORD_SOURCE_DRIVER CoordSource = 6
 )
 
 // Enum value maps for CoordSource.
@@ -279,6 +283,8 @@ var (
 		2: "COORD_SOURCE_REMEMBERED",
 		3: "COORD_SOURCE_INFERRED",
 		4: "COORD_SOURCE_GUESSED",
+		5: "COORD_SOURCE_GIVEN",
+		6: "COORD_SOURCE_DRIVER",
 	}
 	CoordSource_value = map[string]int32{
 		"COORD_SOURCE_UNSPECIFIED": 0,
@@ -286,6 +292,8 @@ var (
 		"COORD_SOURCE_REMEMBERED":  2,
 		"COORD_SOURCE_INFERRED":    3,
 		"COORD_SOURCE_GUESSED":     4,
+		"COORD_SOURCE_GIVEN":       5,
+		"COORD_SOURCE_DRIVER":      6,
 	}
 )
 
@@ -687,6 +695,7 @@ type Host struct {
 	Usage         *Usage  `protobuf:"bytes,14,opt,name=usage,proto3" json:"usage,omitempty"`
 	// As of its last report.
 	Sources       []*SourceStatus `protobuf:"bytes,15,rep,name=sources,proto3" json:"sources,omitempty"`
+	Notices       *Notices        `protobuf:"bytes,16,opt,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -826,6 +835,13 @@ func (x *Host) GetSources() []*SourceStatus {
 	return nil
 }
 
+func (x *Host) GetNotices() *Notices {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
 type Chip struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Slice string                 `protobuf:"bytes,1,opt,name=slice,proto3" json:"slice,omitempty"`
@@ -847,11 +863,18 @@ type Chip struct {
 	Usage   *Usage  `protobuf:"bytes,12,opt,name=usage,proto3" json:"usage,omitempty"`
 	Pid     *uint32 `protobuf:"varint,13,opt,name=pid,proto3,oneof" json:"pid,omitempty"`
 	Program string  `protobuf:"bytes,14,opt,name=program,proto3" json:"program,omitempty"`
-	// TPU hosts offer neither of these.
+	// Only Spyre cards offer these two.
 	PowerWatts         *float64 `protobuf:"fixed64,15,opt,name=power_watts,json=powerWatts,proto3,oneof" json:"power_watts,omitempty"`
 	TemperatureCelsius *float64 `protobuf:"fixed64,16,opt,name=temperature_celsius,json=temperatureCelsius,proto3,oneof" json:"temperature_celsius,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The rest of what is known of the holder.
+	User   string `protobuf:"bytes,17,opt,name=user,proto3" json:"user,omitempty"`
+	Script string `protobuf:"bytes,18,opt,name=script,proto3" json:"script,omitempty"`
+	// As namespace/name.
+	Pod           string  `protobuf:"bytes,19,opt,name=pod,proto3" json:"pod,omitempty"`
+	Node          string  `protobuf:"bytes,20,opt,name=node,proto3" json:"node,omitempty"`
+	NumaNode      *uint32 `protobuf:"varint,21,opt,name=numa_node,json=numaNode,proto3,oneof" json:"numa_node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Chip) Reset() {
@@ -992,6 +1015,41 @@ func (x *Chip) GetPowerWatts() float64 {
 func (x *Chip) GetTemperatureCelsius() float64 {
 	if x != nil && x.TemperatureCelsius != nil {
 		return *x.TemperatureCelsius
+	}
+	return 0
+}
+
+func (x *Chip) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Chip) GetScript() string {
+	if x != nil {
+		return x.Script
+	}
+	return ""
+}
+
+func (x *Chip) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *Chip) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Chip) GetNumaNode() uint32 {
+	if x != nil && x.NumaNode != nil {
+		return *x.NumaNode
 	}
 	return 0
 }
@@ -1161,7 +1219,7 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\n" +
 	"chips_busy\x18\f \x01(\rR\tchipsBusy\x12%\n" +
 	"\x05usage\x18\r \x01(\v2\x0f.fleet.v1.UsageR\x05usage\x12&\n" +
-	"\x05holes\x18\x0e \x03(\v2\x10.fleet.v1.VectorR\x05holes\"\xc3\x04\n" +
+	"\x05holes\x18\x0e \x03(\v2\x10.fleet.v1.VectorR\x05holes\"\xf0\x04\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05slice\x18\x02 \x01(\tR\x05slice\x12\x1b\n" +
@@ -1181,9 +1239,10 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\n" +
 	"chips_dead\x18\r \x01(\rR\tchipsDead\x12%\n" +
 	"\x05usage\x18\x0e \x01(\v2\x0f.fleet.v1.UsageR\x05usage\x120\n" +
-	"\asources\x18\x0f \x03(\v2\x16.fleet.v1.SourceStatusR\asourcesB\t\n" +
+	"\asources\x18\x0f \x03(\v2\x16.fleet.v1.SourceStatusR\asources\x12+\n" +
+	"\anotices\x18\x10 \x01(\v2\x11.fleet.v1.NoticesR\anoticesB\t\n" +
 	"\a_workerB\x0e\n" +
-	"\f_age_seconds\"\xd2\x04\n" +
+	"\f_age_seconds\"\xd4\x05\n" +
 	"\x04Chip\x12\x14\n" +
 	"\x05slice\x18\x01 \x01(\tR\x05slice\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
@@ -1204,10 +1263,17 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\aprogram\x18\x0e \x01(\tR\aprogram\x12$\n" +
 	"\vpower_watts\x18\x0f \x01(\x01H\x01R\n" +
 	"powerWatts\x88\x01\x01\x124\n" +
-	"\x13temperature_celsius\x18\x10 \x01(\x01H\x02R\x12temperatureCelsius\x88\x01\x01B\x06\n" +
+	"\x13temperature_celsius\x18\x10 \x01(\x01H\x02R\x12temperatureCelsius\x88\x01\x01\x12\x12\n" +
+	"\x04user\x18\x11 \x01(\tR\x04user\x12\x16\n" +
+	"\x06script\x18\x12 \x01(\tR\x06script\x12\x10\n" +
+	"\x03pod\x18\x13 \x01(\tR\x03pod\x12\x12\n" +
+	"\x04node\x18\x14 \x01(\tR\x04node\x12 \n" +
+	"\tnuma_node\x18\x15 \x01(\rH\x03R\bnumaNode\x88\x01\x01B\x06\n" +
 	"\x04_pidB\x0e\n" +
 	"\f_power_wattsB\x16\n" +
-	"\x14_temperature_celsius\"\xf1\x02\n" +
+	"\x14_temperature_celsiusB\f\n" +
+	"\n" +
+	"_numa_node\"\xf1\x02\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12.\n" +
@@ -1248,13 +1314,15 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\x14SLICE_STATE_DEGRADED\x10\x03\x12\x16\n" +
 	"\x12SLICE_STATE_BROKEN\x10\x04\x12\x14\n" +
 	"\x10SLICE_STATE_LOST\x10\x05\x12\x17\n" +
-	"\x13SLICE_STATE_STOPPED\x10\x06*\x97\x01\n" +
+	"\x13SLICE_STATE_STOPPED\x10\x06*\xc8\x01\n" +
 	"\vCoordSource\x12\x1c\n" +
 	"\x18COORD_SOURCE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14COORD_SOURCE_RUNTIME\x10\x01\x12\x1b\n" +
 	"\x17COORD_SOURCE_REMEMBERED\x10\x02\x12\x19\n" +
 	"\x15COORD_SOURCE_INFERRED\x10\x03\x12\x18\n" +
-	"\x14COORD_SOURCE_GUESSED\x10\x04*d\n" +
+	"\x14COORD_SOURCE_GUESSED\x10\x04\x12\x16\n" +
+	"\x12COORD_SOURCE_GIVEN\x10\x05\x12\x17\n" +
+	"\x13COORD_SOURCE_DRIVER\x10\x06*d\n" +
 	"\bSeverity\x12\x18\n" +
 	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSEVERITY_INFO\x10\x01\x12\x14\n" +
@@ -1292,6 +1360,7 @@ var file_fleet_v1_view_proto_goTypes = []any{
 	(*Geometry)(nil),              // 13: fleet.v1.Geometry
 	(*Vector)(nil),                // 14: fleet.v1.Vector
 	(*SourceStatus)(nil),          // 15: fleet.v1.SourceStatus
+	(*Notices)(nil),               // 16: fleet.v1.Notices
 }
 var file_fleet_v1_view_proto_depIdxs = []int32{
 	12, // 0: fleet.v1.Overview.time:type_name -> google.protobuf.Timestamp
@@ -1305,19 +1374,20 @@ var file_fleet_v1_view_proto_depIdxs = []int32{
 	14, // 8: fleet.v1.Host.cube:type_name -> fleet.v1.Vector
 	7,  // 9: fleet.v1.Host.usage:type_name -> fleet.v1.Usage
 	15, // 10: fleet.v1.Host.sources:type_name -> fleet.v1.SourceStatus
-	14, // 11: fleet.v1.Chip.coord:type_name -> fleet.v1.Vector
-	4,  // 12: fleet.v1.Chip.coord_source:type_name -> fleet.v1.CoordSource
-	0,  // 13: fleet.v1.Chip.health:type_name -> fleet.v1.Health
-	1,  // 14: fleet.v1.Chip.activity:type_name -> fleet.v1.Activity
-	7,  // 15: fleet.v1.Chip.usage:type_name -> fleet.v1.Usage
-	5,  // 16: fleet.v1.Incident.severity:type_name -> fleet.v1.Severity
-	12, // 17: fleet.v1.Incident.started_at:type_name -> google.protobuf.Timestamp
-	12, // 18: fleet.v1.Incident.clear_since:type_name -> google.protobuf.Timestamp
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	16, // 11: fleet.v1.Host.notices:type_name -> fleet.v1.Notices
+	14, // 12: fleet.v1.Chip.coord:type_name -> fleet.v1.Vector
+	4,  // 13: fleet.v1.Chip.coord_source:type_name -> fleet.v1.CoordSource
+	0,  // 14: fleet.v1.Chip.health:type_name -> fleet.v1.Health
+	1,  // 15: fleet.v1.Chip.activity:type_name -> fleet.v1.Activity
+	7,  // 16: fleet.v1.Chip.usage:type_name -> fleet.v1.Usage
+	5,  // 17: fleet.v1.Incident.severity:type_name -> fleet.v1.Severity
+	12, // 18: fleet.v1.Incident.started_at:type_name -> google.protobuf.Timestamp
+	12, // 19: fleet.v1.Incident.clear_since:type_name -> google.protobuf.Timestamp
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_fleet_v1_view_proto_init() }

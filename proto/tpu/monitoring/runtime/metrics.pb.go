@@ -25,6 +25,119 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type CoreType int32
+
+const (
+	CoreType_CORE_TYPE_UNSPECIFIED    CoreType = 0
+	CoreType_CORE_TYPE_TENSOR_CORE    CoreType = 1
+	CoreType_CORE_TYPE_SPARSE_CORE_V0 CoreType = 2
+	CoreType_CORE_TYPE_SPARSE_CORE    CoreType = 3
+)
+
+// Enum value maps for CoreType.
+var (
+	CoreType_name = map[int32]string{
+		0: "CORE_TYPE_UNSPECIFIED",
+		1: "CORE_TYPE_TENSOR_CORE",
+		2: "CORE_TYPE_SPARSE_CORE_V0",
+		3: "CORE_TYPE_SPARSE_CORE",
+	}
+	CoreType_value = map[string]int32{
+		"CORE_TYPE_UNSPECIFIED":    0,
+		"CORE_TYPE_TENSOR_CORE":    1,
+		"CORE_TYPE_SPARSE_CORE_V0": 2,
+		"CORE_TYPE_SPARSE_CORE":    3,
+	}
+)
+
+func (x CoreType) Enum() *CoreType {
+	p := new(CoreType)
+	*p = x
+	return p
+}
+
+func (x CoreType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CoreType) Descriptor() protoreflect.EnumDescriptor {
+	return file_tpu_monitoring_runtime_metrics_proto_enumTypes[0].Descriptor()
+}
+
+func (CoreType) Type() protoreflect.EnumType {
+	return &file_tpu_monitoring_runtime_metrics_proto_enumTypes[0]
+}
+
+func (x CoreType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CoreType.Descriptor instead.
+func (CoreType) EnumDescriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{0}
+}
+
+type SequencerType int32
+
+const (
+	SequencerType_SEQUENCER_TYPE_UNSPECIFIED                    SequencerType = 0
+	SequencerType_SEQUENCER_TYPE_TENSOR_CORE                    SequencerType = 1
+	SequencerType_SEQUENCER_TYPE_SPARSE_CORE_V0                 SequencerType = 2
+	SequencerType_SEQUENCER_TYPE_SPARSE_CORE_V0_ADDRESS_HANDLER SequencerType = 3
+	SequencerType_SEQUENCER_TYPE_SPARSE_CORE                    SequencerType = 4
+	SequencerType_SEQUENCER_TYPE_SPARSE_CORE_TILE_ACCESS_CORE   SequencerType = 5
+	SequencerType_SEQUENCER_TYPE_SPARSE_CORE_TILE_EXECUTE_CORE  SequencerType = 6
+)
+
+// Enum value maps for SequencerType.
+var (
+	SequencerType_name = map[int32]string{
+		0: "SEQUENCER_TYPE_UNSPECIFIED",
+		1: "SEQUENCER_TYPE_TENSOR_CORE",
+		2: "SEQUENCER_TYPE_SPARSE_CORE_V0",
+		3: "SEQUENCER_TYPE_SPARSE_CORE_V0_ADDRESS_HANDLER",
+		4: "SEQUENCER_TYPE_SPARSE_CORE",
+		5: "SEQUENCER_TYPE_SPARSE_CORE_TILE_ACCESS_CORE",
+		6: "SEQUENCER_TYPE_SPARSE_CORE_TILE_EXECUTE_CORE",
+	}
+	SequencerType_value = map[string]int32{
+		"SEQUENCER_TYPE_UNSPECIFIED":                    0,
+		"SEQUENCER_TYPE_TENSOR_CORE":                    1,
+		"SEQUENCER_TYPE_SPARSE_CORE_V0":                 2,
+		"SEQUENCER_TYPE_SPARSE_CORE_V0_ADDRESS_HANDLER": 3,
+		"SEQUENCER_TYPE_SPARSE_CORE":                    4,
+		"SEQUENCER_TYPE_SPARSE_CORE_TILE_ACCESS_CORE":   5,
+		"SEQUENCER_TYPE_SPARSE_CORE_TILE_EXECUTE_CORE":  6,
+	}
+)
+
+func (x SequencerType) Enum() *SequencerType {
+	p := new(SequencerType)
+	*p = x
+	return p
+}
+
+func (x SequencerType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SequencerType) Descriptor() protoreflect.EnumDescriptor {
+	return file_tpu_monitoring_runtime_metrics_proto_enumTypes[1].Descriptor()
+}
+
+func (SequencerType) Type() protoreflect.EnumType {
+	return &file_tpu_monitoring_runtime_metrics_proto_enumTypes[1]
+}
+
+func (x SequencerType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SequencerType.Descriptor instead.
+func (SequencerType) EnumDescriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{1}
+}
+
 type GetRuntimeMetricRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	MetricName    string                 `protobuf:"bytes,1,opt,name=metric_name,json=metricName,proto3" json:"metric_name,omitempty"`
@@ -172,6 +285,7 @@ type Point struct {
 	// Types that are valid to be assigned to Measure:
 	//
 	//	*Point_Gauge
+	//	*Point_Distribution
 	Measure       isPoint_Measure `protobuf_oneof:"measure"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -230,6 +344,15 @@ func (x *Point) GetGauge() *Gauge {
 	return nil
 }
 
+func (x *Point) GetDistribution() *Distribution {
+	if x != nil {
+		if x, ok := x.Measure.(*Point_Distribution); ok {
+			return x.Distribution
+		}
+	}
+	return nil
+}
+
 type isPoint_Measure interface {
 	isPoint_Measure()
 }
@@ -238,9 +361,16 @@ type Point_Gauge struct {
 	Gauge *Gauge `protobuf:"bytes,3,opt,name=gauge,proto3,oneof"`
 }
 
+type Point_Distribution struct {
+	Distribution *Distribution `protobuf:"bytes,5,opt,name=distribution,proto3,oneof"`
+}
+
 func (*Point_Gauge) isPoint_Measure() {}
 
-// Says what a point is about. For per-device metrics the value is the id.
+func (*Point_Distribution) isPoint_Measure() {}
+
+// Says what a point is about. For per-device metrics the value is the id, and for
+// the others a list of labels.
 type Attribute struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -297,7 +427,9 @@ type AttributeValue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Value:
 	//
+	//	*AttributeValue_StringAttr
 	//	*AttributeValue_IntAttr
+	//	*AttributeValue_KvlistAttr
 	Value         isAttributeValue_Value `protobuf_oneof:"value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -340,6 +472,15 @@ func (x *AttributeValue) GetValue() isAttributeValue_Value {
 	return nil
 }
 
+func (x *AttributeValue) GetStringAttr() string {
+	if x != nil {
+		if x, ok := x.Value.(*AttributeValue_StringAttr); ok {
+			return x.StringAttr
+		}
+	}
+	return ""
+}
+
 func (x *AttributeValue) GetIntAttr() int64 {
 	if x != nil {
 		if x, ok := x.Value.(*AttributeValue_IntAttr); ok {
@@ -349,15 +490,80 @@ func (x *AttributeValue) GetIntAttr() int64 {
 	return 0
 }
 
+func (x *AttributeValue) GetKvlistAttr() *Labels {
+	if x != nil {
+		if x, ok := x.Value.(*AttributeValue_KvlistAttr); ok {
+			return x.KvlistAttr
+		}
+	}
+	return nil
+}
+
 type isAttributeValue_Value interface {
 	isAttributeValue_Value()
+}
+
+type AttributeValue_StringAttr struct {
+	StringAttr string `protobuf:"bytes,1,opt,name=string_attr,json=stringAttr,proto3,oneof"`
 }
 
 type AttributeValue_IntAttr struct {
 	IntAttr int64 `protobuf:"varint,3,opt,name=int_attr,json=intAttr,proto3,oneof"`
 }
 
+type AttributeValue_KvlistAttr struct {
+	KvlistAttr *Labels `protobuf:"bytes,6,opt,name=kvlist_attr,json=kvlistAttr,proto3,oneof"`
+}
+
+func (*AttributeValue_StringAttr) isAttributeValue_Value() {}
+
 func (*AttributeValue_IntAttr) isAttributeValue_Value() {}
+
+func (*AttributeValue_KvlistAttr) isAttributeValue_Value() {}
+
+type Labels struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attributes    []*Attribute           `protobuf:"bytes,1,rep,name=attributes,proto3" json:"attributes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Labels) Reset() {
+	*x = Labels{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Labels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Labels) ProtoMessage() {}
+
+func (x *Labels) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Labels.ProtoReflect.Descriptor instead.
+func (*Labels) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Labels) GetAttributes() []*Attribute {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
 
 type Gauge struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -372,7 +578,7 @@ type Gauge struct {
 
 func (x *Gauge) Reset() {
 	*x = Gauge{}
-	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[6]
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +590,7 @@ func (x *Gauge) String() string {
 func (*Gauge) ProtoMessage() {}
 
 func (x *Gauge) ProtoReflect() protoreflect.Message {
-	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[6]
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +603,7 @@ func (x *Gauge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gauge.ProtoReflect.Descriptor instead.
 func (*Gauge) Descriptor() ([]byte, []int) {
-	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{6}
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Gauge) GetValue() isGauge_Value {
@@ -441,6 +647,710 @@ func (*Gauge_AsDouble) isGauge_Value() {}
 
 func (*Gauge_AsInt) isGauge_Value() {}
 
+type Distribution struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Count         int64                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	Mean          float64                `protobuf:"fixed64,2,opt,name=mean,proto3" json:"mean,omitempty"`
+	BucketOptions *Buckets               `protobuf:"bytes,6,opt,name=bucket_options,json=bucketOptions,proto3" json:"bucket_options,omitempty"`
+	// From the bucket below scale up to the one without an upper bound.
+	BucketCounts  []int64 `protobuf:"varint,7,rep,packed,name=bucket_counts,json=bucketCounts,proto3" json:"bucket_counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Distribution) Reset() {
+	*x = Distribution{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Distribution) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Distribution) ProtoMessage() {}
+
+func (x *Distribution) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Distribution.ProtoReflect.Descriptor instead.
+func (*Distribution) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Distribution) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Distribution) GetMean() float64 {
+	if x != nil {
+		return x.Mean
+	}
+	return 0
+}
+
+func (x *Distribution) GetBucketOptions() *Buckets {
+	if x != nil {
+		return x.BucketOptions
+	}
+	return nil
+}
+
+func (x *Distribution) GetBucketCounts() []int64 {
+	if x != nil {
+		return x.BucketCounts
+	}
+	return nil
+}
+
+type Buckets struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	ExponentialBuckets *ExponentialBuckets    `protobuf:"bytes,2,opt,name=exponential_buckets,json=exponentialBuckets,proto3" json:"exponential_buckets,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *Buckets) Reset() {
+	*x = Buckets{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Buckets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Buckets) ProtoMessage() {}
+
+func (x *Buckets) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Buckets.ProtoReflect.Descriptor instead.
+func (*Buckets) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Buckets) GetExponentialBuckets() *ExponentialBuckets {
+	if x != nil {
+		return x.ExponentialBuckets
+	}
+	return nil
+}
+
+// Bucket i, from 1, starts at scale * growth_factor^(i-1).
+type ExponentialBuckets struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	GrowthFactor  float64                `protobuf:"fixed64,2,opt,name=growth_factor,json=growthFactor,proto3" json:"growth_factor,omitempty"`
+	Scale         float64                `protobuf:"fixed64,3,opt,name=scale,proto3" json:"scale,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExponentialBuckets) Reset() {
+	*x = ExponentialBuckets{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExponentialBuckets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExponentialBuckets) ProtoMessage() {}
+
+func (x *ExponentialBuckets) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExponentialBuckets.ProtoReflect.Descriptor instead.
+func (*ExponentialBuckets) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ExponentialBuckets) GetGrowthFactor() float64 {
+	if x != nil {
+		return x.GrowthFactor
+	}
+	return 0
+}
+
+func (x *ExponentialBuckets) GetScale() float64 {
+	if x != nil {
+		return x.Scale
+	}
+	return 0
+}
+
+type ListSupportedMetricsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSupportedMetricsRequest) Reset() {
+	*x = ListSupportedMetricsRequest{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSupportedMetricsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSupportedMetricsRequest) ProtoMessage() {}
+
+func (x *ListSupportedMetricsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSupportedMetricsRequest.ProtoReflect.Descriptor instead.
+func (*ListSupportedMetricsRequest) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{11}
+}
+
+type ListSupportedMetricsResponse struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	SupportedMetric []*SupportedMetric     `protobuf:"bytes,1,rep,name=supported_metric,json=supportedMetric,proto3" json:"supported_metric,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *ListSupportedMetricsResponse) Reset() {
+	*x = ListSupportedMetricsResponse{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSupportedMetricsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSupportedMetricsResponse) ProtoMessage() {}
+
+func (x *ListSupportedMetricsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSupportedMetricsResponse.ProtoReflect.Descriptor instead.
+func (*ListSupportedMetricsResponse) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListSupportedMetricsResponse) GetSupportedMetric() []*SupportedMetric {
+	if x != nil {
+		return x.SupportedMetric
+	}
+	return nil
+}
+
+type SupportedMetric struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	MetricName    string                 `protobuf:"bytes,1,opt,name=metric_name,json=metricName,proto3" json:"metric_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SupportedMetric) Reset() {
+	*x = SupportedMetric{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SupportedMetric) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SupportedMetric) ProtoMessage() {}
+
+func (x *SupportedMetric) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SupportedMetric.ProtoReflect.Descriptor instead.
+func (*SupportedMetric) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SupportedMetric) GetMetricName() string {
+	if x != nil {
+		return x.MetricName
+	}
+	return ""
+}
+
+type GetTpuRuntimeStatusRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// This slows the job down.
+	IncludeHloInfo bool `protobuf:"varint,1,opt,name=include_hlo_info,json=includeHloInfo,proto3" json:"include_hlo_info,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *GetTpuRuntimeStatusRequest) Reset() {
+	*x = GetTpuRuntimeStatusRequest{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTpuRuntimeStatusRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTpuRuntimeStatusRequest) ProtoMessage() {}
+
+func (x *GetTpuRuntimeStatusRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTpuRuntimeStatusRequest.ProtoReflect.Descriptor instead.
+func (*GetTpuRuntimeStatusRequest) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *GetTpuRuntimeStatusRequest) GetIncludeHloInfo() bool {
+	if x != nil {
+		return x.IncludeHloInfo
+	}
+	return false
+}
+
+type GetTpuRuntimeStatusResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By global core id.
+	CoreStates    map[int32]*Core `protobuf:"bytes,2,rep,name=core_states,json=coreStates,proto3" json:"core_states,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTpuRuntimeStatusResponse) Reset() {
+	*x = GetTpuRuntimeStatusResponse{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTpuRuntimeStatusResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTpuRuntimeStatusResponse) ProtoMessage() {}
+
+func (x *GetTpuRuntimeStatusResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTpuRuntimeStatusResponse.ProtoReflect.Descriptor instead.
+func (*GetTpuRuntimeStatusResponse) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *GetTpuRuntimeStatusResponse) GetCoreStates() map[int32]*Core {
+	if x != nil {
+		return x.CoreStates
+	}
+	return nil
+}
+
+type Core struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	CoreId            *CorePlace             `protobuf:"bytes,1,opt,name=core_id,json=coreId,proto3" json:"core_id,omitempty"`
+	SequencerInfo     []*Sequencer           `protobuf:"bytes,2,rep,name=sequencer_info,json=sequencerInfo,proto3" json:"sequencer_info,omitempty"`
+	XdbServerRunning  *bool                  `protobuf:"varint,3,opt,name=xdb_server_running,json=xdbServerRunning,proto3,oneof" json:"xdb_server_running,omitempty"`
+	QueuedProgramInfo []*QueuedProgram       `protobuf:"bytes,6,rep,name=queued_program_info,json=queuedProgramInfo,proto3" json:"queued_program_info,omitempty"`
+	ErrorMessage      *string                `protobuf:"bytes,7,opt,name=error_message,json=errorMessage,proto3,oneof" json:"error_message,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Core) Reset() {
+	*x = Core{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Core) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Core) ProtoMessage() {}
+
+func (x *Core) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Core.ProtoReflect.Descriptor instead.
+func (*Core) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Core) GetCoreId() *CorePlace {
+	if x != nil {
+		return x.CoreId
+	}
+	return nil
+}
+
+func (x *Core) GetSequencerInfo() []*Sequencer {
+	if x != nil {
+		return x.SequencerInfo
+	}
+	return nil
+}
+
+func (x *Core) GetXdbServerRunning() bool {
+	if x != nil && x.XdbServerRunning != nil {
+		return *x.XdbServerRunning
+	}
+	return false
+}
+
+func (x *Core) GetQueuedProgramInfo() []*QueuedProgram {
+	if x != nil {
+		return x.QueuedProgramInfo
+	}
+	return nil
+}
+
+func (x *Core) GetErrorMessage() string {
+	if x != nil && x.ErrorMessage != nil {
+		return *x.ErrorMessage
+	}
+	return ""
+}
+
+type CorePlace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ChipId        *int32                 `protobuf:"varint,2,opt,name=chip_id,json=chipId,proto3,oneof" json:"chip_id,omitempty"`
+	CoreOnChip    *CoreOnChip            `protobuf:"bytes,3,opt,name=core_on_chip,json=coreOnChip,proto3" json:"core_on_chip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CorePlace) Reset() {
+	*x = CorePlace{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CorePlace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CorePlace) ProtoMessage() {}
+
+func (x *CorePlace) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CorePlace.ProtoReflect.Descriptor instead.
+func (*CorePlace) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *CorePlace) GetChipId() int32 {
+	if x != nil && x.ChipId != nil {
+		return *x.ChipId
+	}
+	return 0
+}
+
+func (x *CorePlace) GetCoreOnChip() *CoreOnChip {
+	if x != nil {
+		return x.CoreOnChip
+	}
+	return nil
+}
+
+type CoreOnChip struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Type          CoreType               `protobuf:"varint,1,opt,name=type,proto3,enum=tpu.monitoring.runtime.CoreType" json:"type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CoreOnChip) Reset() {
+	*x = CoreOnChip{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CoreOnChip) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CoreOnChip) ProtoMessage() {}
+
+func (x *CoreOnChip) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CoreOnChip.ProtoReflect.Descriptor instead.
+func (*CoreOnChip) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CoreOnChip) GetType() CoreType {
+	if x != nil {
+		return x.Type
+	}
+	return CoreType_CORE_TYPE_UNSPECIFIED
+}
+
+type Sequencer struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	SequencerType   SequencerType          `protobuf:"varint,1,opt,name=sequencer_type,json=sequencerType,proto3,enum=tpu.monitoring.runtime.SequencerType" json:"sequencer_type,omitempty"`
+	Pc              *int64                 `protobuf:"varint,3,opt,name=pc,proto3,oneof" json:"pc,omitempty"`
+	Tracemark       *int64                 `protobuf:"varint,5,opt,name=tracemark,proto3,oneof" json:"tracemark,omitempty"`
+	ProgramId       *int64                 `protobuf:"varint,6,opt,name=program_id,json=programId,proto3,oneof" json:"program_id,omitempty"`
+	RunId           *int64                 `protobuf:"varint,7,opt,name=run_id,json=runId,proto3,oneof" json:"run_id,omitempty"`
+	HloLocation     *string                `protobuf:"bytes,8,opt,name=hlo_location,json=hloLocation,proto3,oneof" json:"hlo_location,omitempty"`
+	HloDetailedInfo *string                `protobuf:"bytes,9,opt,name=hlo_detailed_info,json=hloDetailedInfo,proto3,oneof" json:"hlo_detailed_info,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Sequencer) Reset() {
+	*x = Sequencer{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sequencer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sequencer) ProtoMessage() {}
+
+func (x *Sequencer) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sequencer.ProtoReflect.Descriptor instead.
+func (*Sequencer) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Sequencer) GetSequencerType() SequencerType {
+	if x != nil {
+		return x.SequencerType
+	}
+	return SequencerType_SEQUENCER_TYPE_UNSPECIFIED
+}
+
+func (x *Sequencer) GetPc() int64 {
+	if x != nil && x.Pc != nil {
+		return *x.Pc
+	}
+	return 0
+}
+
+func (x *Sequencer) GetTracemark() int64 {
+	if x != nil && x.Tracemark != nil {
+		return *x.Tracemark
+	}
+	return 0
+}
+
+func (x *Sequencer) GetProgramId() int64 {
+	if x != nil && x.ProgramId != nil {
+		return *x.ProgramId
+	}
+	return 0
+}
+
+func (x *Sequencer) GetRunId() int64 {
+	if x != nil && x.RunId != nil {
+		return *x.RunId
+	}
+	return 0
+}
+
+func (x *Sequencer) GetHloLocation() string {
+	if x != nil && x.HloLocation != nil {
+		return *x.HloLocation
+	}
+	return ""
+}
+
+func (x *Sequencer) GetHloDetailedInfo() string {
+	if x != nil && x.HloDetailedInfo != nil {
+		return *x.HloDetailedInfo
+	}
+	return ""
+}
+
+type QueuedProgram struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	RunId              *int64                 `protobuf:"varint,1,opt,name=run_id,json=runId,proto3,oneof" json:"run_id,omitempty"`
+	LaunchId           *int64                 `protobuf:"varint,2,opt,name=launch_id,json=launchId,proto3,oneof" json:"launch_id,omitempty"`
+	ProgramFingerprint []byte                 `protobuf:"bytes,3,opt,name=program_fingerprint,json=programFingerprint,proto3" json:"program_fingerprint,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *QueuedProgram) Reset() {
+	*x = QueuedProgram{}
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueuedProgram) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueuedProgram) ProtoMessage() {}
+
+func (x *QueuedProgram) ProtoReflect() protoreflect.Message {
+	mi := &file_tpu_monitoring_runtime_metrics_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueuedProgram.ProtoReflect.Descriptor instead.
+func (*QueuedProgram) Descriptor() ([]byte, []int) {
+	return file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *QueuedProgram) GetRunId() int64 {
+	if x != nil && x.RunId != nil {
+		return *x.RunId
+	}
+	return 0
+}
+
+func (x *QueuedProgram) GetLaunchId() int64 {
+	if x != nil && x.LaunchId != nil {
+		return *x.LaunchId
+	}
+	return 0
+}
+
+func (x *QueuedProgram) GetProgramFingerprint() []byte {
+	if x != nil {
+		return x.ProgramFingerprint
+	}
+	return nil
+}
+
 var File_tpu_monitoring_runtime_metrics_proto protoreflect.FileDescriptor
 
 const file_tpu_monitoring_runtime_metrics_proto_rawDesc = "" +
@@ -453,23 +1363,111 @@ const file_tpu_monitoring_runtime_metrics_proto_rawDesc = "" +
 	"\x06metric\x18\x01 \x01(\v2\x1e.tpu.monitoring.runtime.FamilyR\x06metric\"U\n" +
 	"\x06Family\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x127\n" +
-	"\ametrics\x18\x03 \x03(\v2\x1d.tpu.monitoring.runtime.PointR\ametrics\"\x8a\x01\n" +
+	"\ametrics\x18\x03 \x03(\v2\x1d.tpu.monitoring.runtime.PointR\ametrics\"\xd6\x01\n" +
 	"\x05Point\x12?\n" +
 	"\tattribute\x18\x01 \x01(\v2!.tpu.monitoring.runtime.AttributeR\tattribute\x125\n" +
-	"\x05gauge\x18\x03 \x01(\v2\x1d.tpu.monitoring.runtime.GaugeH\x00R\x05gaugeB\t\n" +
+	"\x05gauge\x18\x03 \x01(\v2\x1d.tpu.monitoring.runtime.GaugeH\x00R\x05gauge\x12J\n" +
+	"\fdistribution\x18\x05 \x01(\v2$.tpu.monitoring.runtime.DistributionH\x00R\fdistributionB\t\n" +
 	"\ameasure\"[\n" +
 	"\tAttribute\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12<\n" +
-	"\x05value\x18\x02 \x01(\v2&.tpu.monitoring.runtime.AttributeValueR\x05value\"6\n" +
-	"\x0eAttributeValue\x12\x1b\n" +
-	"\bint_attr\x18\x03 \x01(\x03H\x00R\aintAttrB\a\n" +
-	"\x05value\"H\n" +
+	"\x05value\x18\x02 \x01(\v2&.tpu.monitoring.runtime.AttributeValueR\x05value\"\x9c\x01\n" +
+	"\x0eAttributeValue\x12!\n" +
+	"\vstring_attr\x18\x01 \x01(\tH\x00R\n" +
+	"stringAttr\x12\x1b\n" +
+	"\bint_attr\x18\x03 \x01(\x03H\x00R\aintAttr\x12A\n" +
+	"\vkvlist_attr\x18\x06 \x01(\v2\x1e.tpu.monitoring.runtime.LabelsH\x00R\n" +
+	"kvlistAttrB\a\n" +
+	"\x05value\"K\n" +
+	"\x06Labels\x12A\n" +
+	"\n" +
+	"attributes\x18\x01 \x03(\v2!.tpu.monitoring.runtime.AttributeR\n" +
+	"attributes\"H\n" +
 	"\x05Gauge\x12\x1d\n" +
 	"\tas_double\x18\x01 \x01(\x01H\x00R\basDouble\x12\x17\n" +
 	"\x06as_int\x18\x02 \x01(\x03H\x00R\x05asIntB\a\n" +
-	"\x05value2\x8d\x01\n" +
+	"\x05value\"\xa5\x01\n" +
+	"\fDistribution\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x12\n" +
+	"\x04mean\x18\x02 \x01(\x01R\x04mean\x12F\n" +
+	"\x0ebucket_options\x18\x06 \x01(\v2\x1f.tpu.monitoring.runtime.BucketsR\rbucketOptions\x12#\n" +
+	"\rbucket_counts\x18\a \x03(\x03R\fbucketCounts\"f\n" +
+	"\aBuckets\x12[\n" +
+	"\x13exponential_buckets\x18\x02 \x01(\v2*.tpu.monitoring.runtime.ExponentialBucketsR\x12exponentialBuckets\"O\n" +
+	"\x12ExponentialBuckets\x12#\n" +
+	"\rgrowth_factor\x18\x02 \x01(\x01R\fgrowthFactor\x12\x14\n" +
+	"\x05scale\x18\x03 \x01(\x01R\x05scale\"\x1d\n" +
+	"\x1bListSupportedMetricsRequest\"r\n" +
+	"\x1cListSupportedMetricsResponse\x12R\n" +
+	"\x10supported_metric\x18\x01 \x03(\v2'.tpu.monitoring.runtime.SupportedMetricR\x0fsupportedMetric\"2\n" +
+	"\x0fSupportedMetric\x12\x1f\n" +
+	"\vmetric_name\x18\x01 \x01(\tR\n" +
+	"metricName\"F\n" +
+	"\x1aGetTpuRuntimeStatusRequest\x12(\n" +
+	"\x10include_hlo_info\x18\x01 \x01(\bR\x0eincludeHloInfo\"\xe0\x01\n" +
+	"\x1bGetTpuRuntimeStatusResponse\x12d\n" +
+	"\vcore_states\x18\x02 \x03(\v2C.tpu.monitoring.runtime.GetTpuRuntimeStatusResponse.CoreStatesEntryR\n" +
+	"coreStates\x1a[\n" +
+	"\x0fCoreStatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.tpu.monitoring.runtime.CoreR\x05value:\x028\x01\"\xe9\x02\n" +
+	"\x04Core\x12:\n" +
+	"\acore_id\x18\x01 \x01(\v2!.tpu.monitoring.runtime.CorePlaceR\x06coreId\x12H\n" +
+	"\x0esequencer_info\x18\x02 \x03(\v2!.tpu.monitoring.runtime.SequencerR\rsequencerInfo\x121\n" +
+	"\x12xdb_server_running\x18\x03 \x01(\bH\x00R\x10xdbServerRunning\x88\x01\x01\x12U\n" +
+	"\x13queued_program_info\x18\x06 \x03(\v2%.tpu.monitoring.runtime.QueuedProgramR\x11queuedProgramInfo\x12(\n" +
+	"\rerror_message\x18\a \x01(\tH\x01R\ferrorMessage\x88\x01\x01B\x15\n" +
+	"\x13_xdb_server_runningB\x10\n" +
+	"\x0e_error_message\"{\n" +
+	"\tCorePlace\x12\x1c\n" +
+	"\achip_id\x18\x02 \x01(\x05H\x00R\x06chipId\x88\x01\x01\x12D\n" +
+	"\fcore_on_chip\x18\x03 \x01(\v2\".tpu.monitoring.runtime.CoreOnChipR\n" +
+	"coreOnChipB\n" +
+	"\n" +
+	"\b_chip_id\"B\n" +
+	"\n" +
+	"CoreOnChip\x124\n" +
+	"\x04type\x18\x01 \x01(\x0e2 .tpu.monitoring.runtime.CoreTypeR\x04type\"\x80\x03\n" +
+	"\tSequencer\x12L\n" +
+	"\x0esequencer_type\x18\x01 \x01(\x0e2%.tpu.monitoring.runtime.SequencerTypeR\rsequencerType\x12\x13\n" +
+	"\x02pc\x18\x03 \x01(\x03H\x00R\x02pc\x88\x01\x01\x12!\n" +
+	"\ttracemark\x18\x05 \x01(\x03H\x01R\ttracemark\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"program_id\x18\x06 \x01(\x03H\x02R\tprogramId\x88\x01\x01\x12\x1a\n" +
+	"\x06run_id\x18\a \x01(\x03H\x03R\x05runId\x88\x01\x01\x12&\n" +
+	"\fhlo_location\x18\b \x01(\tH\x04R\vhloLocation\x88\x01\x01\x12/\n" +
+	"\x11hlo_detailed_info\x18\t \x01(\tH\x05R\x0fhloDetailedInfo\x88\x01\x01B\x05\n" +
+	"\x03_pcB\f\n" +
+	"\n" +
+	"_tracemarkB\r\n" +
+	"\v_program_idB\t\n" +
+	"\a_run_idB\x0f\n" +
+	"\r_hlo_locationB\x14\n" +
+	"\x12_hlo_detailed_info\"\x97\x01\n" +
+	"\rQueuedProgram\x12\x1a\n" +
+	"\x06run_id\x18\x01 \x01(\x03H\x00R\x05runId\x88\x01\x01\x12 \n" +
+	"\tlaunch_id\x18\x02 \x01(\x03H\x01R\blaunchId\x88\x01\x01\x12/\n" +
+	"\x13program_fingerprint\x18\x03 \x01(\fR\x12programFingerprintB\t\n" +
+	"\a_run_idB\f\n" +
+	"\n" +
+	"_launch_id*y\n" +
+	"\bCoreType\x12\x19\n" +
+	"\x15CORE_TYPE_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15CORE_TYPE_TENSOR_CORE\x10\x01\x12\x1c\n" +
+	"\x18CORE_TYPE_SPARSE_CORE_V0\x10\x02\x12\x19\n" +
+	"\x15CORE_TYPE_SPARSE_CORE\x10\x03*\xa8\x02\n" +
+	"\rSequencerType\x12\x1e\n" +
+	"\x1aSEQUENCER_TYPE_UNSPECIFIED\x10\x00\x12\x1e\n" +
+	"\x1aSEQUENCER_TYPE_TENSOR_CORE\x10\x01\x12!\n" +
+	"\x1dSEQUENCER_TYPE_SPARSE_CORE_V0\x10\x02\x121\n" +
+	"-SEQUENCER_TYPE_SPARSE_CORE_V0_ADDRESS_HANDLER\x10\x03\x12\x1e\n" +
+	"\x1aSEQUENCER_TYPE_SPARSE_CORE\x10\x04\x12/\n" +
+	"+SEQUENCER_TYPE_SPARSE_CORE_TILE_ACCESS_CORE\x10\x05\x120\n" +
+	",SEQUENCER_TYPE_SPARSE_CORE_TILE_EXECUTE_CORE\x10\x062\x91\x03\n" +
 	"\x14RuntimeMetricService\x12u\n" +
-	"\x10GetRuntimeMetric\x12/.tpu.monitoring.runtime.GetRuntimeMetricRequest\x1a0.tpu.monitoring.runtime.GetRuntimeMetricResponseBIZGgithub.com/fleetmon/fleetmon/proto/tpu/monitoring/runtime;libtpupbb\x06proto3"
+	"\x10GetRuntimeMetric\x12/.tpu.monitoring.runtime.GetRuntimeMetricRequest\x1a0.tpu.monitoring.runtime.GetRuntimeMetricResponse\x12\x81\x01\n" +
+	"\x14ListSupportedMetrics\x123.tpu.monitoring.runtime.ListSupportedMetricsRequest\x1a4.tpu.monitoring.runtime.ListSupportedMetricsResponse\x12~\n" +
+	"\x13GetTpuRuntimeStatus\x122.tpu.monitoring.runtime.GetTpuRuntimeStatusRequest\x1a3.tpu.monitoring.runtime.GetTpuRuntimeStatusResponseBIZGgithub.com/fleetmon/fleetmon/proto/tpu/monitoring/runtime;libtpupbb\x06proto3"
 
 var (
 	file_tpu_monitoring_runtime_metrics_proto_rawDescOnce sync.Once
@@ -483,29 +1481,65 @@ func file_tpu_monitoring_runtime_metrics_proto_rawDescGZIP() []byte {
 	return file_tpu_monitoring_runtime_metrics_proto_rawDescData
 }
 
-var file_tpu_monitoring_runtime_metrics_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_tpu_monitoring_runtime_metrics_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_tpu_monitoring_runtime_metrics_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_tpu_monitoring_runtime_metrics_proto_goTypes = []any{
-	(*GetRuntimeMetricRequest)(nil),  // 0: tpu.monitoring.runtime.GetRuntimeMetricRequest
-	(*GetRuntimeMetricResponse)(nil), // 1: tpu.monitoring.runtime.GetRuntimeMetricResponse
-	(*Family)(nil),                   // 2: tpu.monitoring.runtime.Family
-	(*Point)(nil),                    // 3: tpu.monitoring.runtime.Point
-	(*Attribute)(nil),                // 4: tpu.monitoring.runtime.Attribute
-	(*AttributeValue)(nil),           // 5: tpu.monitoring.runtime.AttributeValue
-	(*Gauge)(nil),                    // 6: tpu.monitoring.runtime.Gauge
+	(CoreType)(0),                        // 0: tpu.monitoring.runtime.CoreType
+	(SequencerType)(0),                   // 1: tpu.monitoring.runtime.SequencerType
+	(*GetRuntimeMetricRequest)(nil),      // 2: tpu.monitoring.runtime.GetRuntimeMetricRequest
+	(*GetRuntimeMetricResponse)(nil),     // 3: tpu.monitoring.runtime.GetRuntimeMetricResponse
+	(*Family)(nil),                       // 4: tpu.monitoring.runtime.Family
+	(*Point)(nil),                        // 5: tpu.monitoring.runtime.Point
+	(*Attribute)(nil),                    // 6: tpu.monitoring.runtime.Attribute
+	(*AttributeValue)(nil),               // 7: tpu.monitoring.runtime.AttributeValue
+	(*Labels)(nil),                       // 8: tpu.monitoring.runtime.Labels
+	(*Gauge)(nil),                        // 9: tpu.monitoring.runtime.Gauge
+	(*Distribution)(nil),                 // 10: tpu.monitoring.runtime.Distribution
+	(*Buckets)(nil),                      // 11: tpu.monitoring.runtime.Buckets
+	(*ExponentialBuckets)(nil),           // 12: tpu.monitoring.runtime.ExponentialBuckets
+	(*ListSupportedMetricsRequest)(nil),  // 13: tpu.monitoring.runtime.ListSupportedMetricsRequest
+	(*ListSupportedMetricsResponse)(nil), // 14: tpu.monitoring.runtime.ListSupportedMetricsResponse
+	(*SupportedMetric)(nil),              // 15: tpu.monitoring.runtime.SupportedMetric
+	(*GetTpuRuntimeStatusRequest)(nil),   // 16: tpu.monitoring.runtime.GetTpuRuntimeStatusRequest
+	(*GetTpuRuntimeStatusResponse)(nil),  // 17: tpu.monitoring.runtime.GetTpuRuntimeStatusResponse
+	(*Core)(nil),                         // 18: tpu.monitoring.runtime.Core
+	(*CorePlace)(nil),                    // 19: tpu.monitoring.runtime.CorePlace
+	(*CoreOnChip)(nil),                   // 20: tpu.monitoring.runtime.CoreOnChip
+	(*Sequencer)(nil),                    // 21: tpu.monitoring.runtime.Sequencer
+	(*QueuedProgram)(nil),                // 22: tpu.monitoring.runtime.QueuedProgram
+	nil,                                  // 23: tpu.monitoring.runtime.GetTpuRuntimeStatusResponse.CoreStatesEntry
 }
 var file_tpu_monitoring_runtime_metrics_proto_depIdxs = []int32{
-	2, // 0: tpu.monitoring.runtime.GetRuntimeMetricResponse.metric:type_name -> tpu.monitoring.runtime.Family
-	3, // 1: tpu.monitoring.runtime.Family.metrics:type_name -> tpu.monitoring.runtime.Point
-	4, // 2: tpu.monitoring.runtime.Point.attribute:type_name -> tpu.monitoring.runtime.Attribute
-	6, // 3: tpu.monitoring.runtime.Point.gauge:type_name -> tpu.monitoring.runtime.Gauge
-	5, // 4: tpu.monitoring.runtime.Attribute.value:type_name -> tpu.monitoring.runtime.AttributeValue
-	0, // 5: tpu.monitoring.runtime.RuntimeMetricService.GetRuntimeMetric:input_type -> tpu.monitoring.runtime.GetRuntimeMetricRequest
-	1, // 6: tpu.monitoring.runtime.RuntimeMetricService.GetRuntimeMetric:output_type -> tpu.monitoring.runtime.GetRuntimeMetricResponse
-	6, // [6:7] is the sub-list for method output_type
-	5, // [5:6] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4,  // 0: tpu.monitoring.runtime.GetRuntimeMetricResponse.metric:type_name -> tpu.monitoring.runtime.Family
+	5,  // 1: tpu.monitoring.runtime.Family.metrics:type_name -> tpu.monitoring.runtime.Point
+	6,  // 2: tpu.monitoring.runtime.Point.attribute:type_name -> tpu.monitoring.runtime.Attribute
+	9,  // 3: tpu.monitoring.runtime.Point.gauge:type_name -> tpu.monitoring.runtime.Gauge
+	10, // 4: tpu.monitoring.runtime.Point.distribution:type_name -> tpu.monitoring.runtime.Distribution
+	7,  // 5: tpu.monitoring.runtime.Attribute.value:type_name -> tpu.monitoring.runtime.AttributeValue
+	8,  // 6: tpu.monitoring.runtime.AttributeValue.kvlist_attr:type_name -> tpu.monitoring.runtime.Labels
+	6,  // 7: tpu.monitoring.runtime.Labels.attributes:type_name -> tpu.monitoring.runtime.Attribute
+	11, // 8: tpu.monitoring.runtime.Distribution.bucket_options:type_name -> tpu.monitoring.runtime.Buckets
+	12, // 9: tpu.monitoring.runtime.Buckets.exponential_buckets:type_name -> tpu.monitoring.runtime.ExponentialBuckets
+	15, // 10: tpu.monitoring.runtime.ListSupportedMetricsResponse.supported_metric:type_name -> tpu.monitoring.runtime.SupportedMetric
+	23, // 11: tpu.monitoring.runtime.GetTpuRuntimeStatusResponse.core_states:type_name -> tpu.monitoring.runtime.GetTpuRuntimeStatusResponse.CoreStatesEntry
+	19, // 12: tpu.monitoring.runtime.Core.core_id:type_name -> tpu.monitoring.runtime.CorePlace
+	21, // 13: tpu.monitoring.runtime.Core.sequencer_info:type_name -> tpu.monitoring.runtime.Sequencer
+	22, // 14: tpu.monitoring.runtime.Core.queued_program_info:type_name -> tpu.monitoring.runtime.QueuedProgram
+	20, // 15: tpu.monitoring.runtime.CorePlace.core_on_chip:type_name -> tpu.monitoring.runtime.CoreOnChip
+	0,  // 16: tpu.monitoring.runtime.CoreOnChip.type:type_name -> tpu.monitoring.runtime.CoreType
+	1,  // 17: tpu.monitoring.runtime.Sequencer.sequencer_type:type_name -> tpu.monitoring.runtime.SequencerType
+	18, // 18: tpu.monitoring.runtime.GetTpuRuntimeStatusResponse.CoreStatesEntry.value:type_name -> tpu.monitoring.runtime.Core
+	2,  // 19: tpu.monitoring.runtime.RuntimeMetricService.GetRuntimeMetric:input_type -> tpu.monitoring.runtime.GetRuntimeMetricRequest
+	13, // 20: tpu.monitoring.runtime.RuntimeMetricService.ListSupportedMetrics:input_type -> tpu.monitoring.runtime.ListSupportedMetricsRequest
+	16, // 21: tpu.monitoring.runtime.RuntimeMetricService.GetTpuRuntimeStatus:input_type -> tpu.monitoring.runtime.GetTpuRuntimeStatusRequest
+	3,  // 22: tpu.monitoring.runtime.RuntimeMetricService.GetRuntimeMetric:output_type -> tpu.monitoring.runtime.GetRuntimeMetricResponse
+	14, // 23: tpu.monitoring.runtime.RuntimeMetricService.ListSupportedMetrics:output_type -> tpu.monitoring.runtime.ListSupportedMetricsResponse
+	17, // 24: tpu.monitoring.runtime.RuntimeMetricService.GetTpuRuntimeStatus:output_type -> tpu.monitoring.runtime.GetTpuRuntimeStatusResponse
+	22, // [22:25] is the sub-list for method output_type
+	19, // [19:22] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_tpu_monitoring_runtime_metrics_proto_init() }
@@ -515,26 +1549,34 @@ func file_tpu_monitoring_runtime_metrics_proto_init() {
 	}
 	file_tpu_monitoring_runtime_metrics_proto_msgTypes[3].OneofWrappers = []any{
 		(*Point_Gauge)(nil),
+		(*Point_Distribution)(nil),
 	}
 	file_tpu_monitoring_runtime_metrics_proto_msgTypes[5].OneofWrappers = []any{
+		(*AttributeValue_StringAttr)(nil),
 		(*AttributeValue_IntAttr)(nil),
+		(*AttributeValue_KvlistAttr)(nil),
 	}
-	file_tpu_monitoring_runtime_metrics_proto_msgTypes[6].OneofWrappers = []any{
+	file_tpu_monitoring_runtime_metrics_proto_msgTypes[7].OneofWrappers = []any{
 		(*Gauge_AsDouble)(nil),
 		(*Gauge_AsInt)(nil),
 	}
+	file_tpu_monitoring_runtime_metrics_proto_msgTypes[16].OneofWrappers = []any{}
+	file_tpu_monitoring_runtime_metrics_proto_msgTypes[17].OneofWrappers = []any{}
+	file_tpu_monitoring_runtime_metrics_proto_msgTypes[19].OneofWrappers = []any{}
+	file_tpu_monitoring_runtime_metrics_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tpu_monitoring_runtime_metrics_proto_rawDesc), len(file_tpu_monitoring_runtime_metrics_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   7,
+			NumEnums:      2,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_tpu_monitoring_runtime_metrics_proto_goTypes,
 		DependencyIndexes: file_tpu_monitoring_runtime_metrics_proto_depIdxs,
+		EnumInfos:         file_tpu_monitoring_runtime_metrics_proto_enumTypes,
 		MessageInfos:      file_tpu_monitoring_runtime_metrics_proto_msgTypes,
 	}.Build()
 	File_tpu_monitoring_runtime_metrics_proto = out.File

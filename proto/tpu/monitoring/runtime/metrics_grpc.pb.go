@@ -23,7 +23,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RuntimeMetricService_GetRuntimeMetric_FullMethodName = "/tpu.monitoring.runtime.RuntimeMetricService/GetRuntimeMetric"
+	RuntimeMetricService_GetRuntimeMetric_FullMethodName     = "/tpu.monitoring.runtime.RuntimeMetricService/GetRuntimeMetric"
+	RuntimeMetricService_ListSupportedMetrics_FullMethodName = "/tpu.monitoring.runtime.RuntimeMetricService/ListSupportedMetrics"
+	RuntimeMetricService_GetTpuRuntimeStatus_FullMethodName  = "/tpu.monitoring.runtime.RuntimeMetricService/GetTpuRuntimeStatus"
 )
 
 // RuntimeMetricServiceClient is the client API for RuntimeMetricService service.
@@ -33,6 +35,8 @@ const (
 // Served from inside the workload, so it exists only while a job runs.
 type RuntimeMetricServiceClient interface {
 	GetRuntimeMetric(ctx context.Context, in *GetRuntimeMetricRequest, opts ...grpc.CallOption) (*GetRuntimeMetricResponse, error)
+	ListSupportedMetrics(ctx context.Context, in *ListSupportedMetricsRequest, opts ...grpc.CallOption) (*ListSupportedMetricsResponse, error)
+	GetTpuRuntimeStatus(ctx context.Context, in *GetTpuRuntimeStatusRequest, opts ...grpc.CallOption) (*GetTpuRuntimeStatusResponse, error)
 }
 
 type runtimeMetricServiceClient struct {
@@ -53,6 +57,26 @@ func (c *runtimeMetricServiceClient) GetRuntimeMetric(ctx context.Context, in *G
 	return out, nil
 }
 
+func (c *runtimeMetricServiceClient) ListSupportedMetrics(ctx context.Context, in *ListSupportedMetricsRequest, opts ...grpc.CallOption) (*ListSupportedMetricsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSupportedMetricsResponse)
+	err := c.cc.Invoke(ctx, RuntimeMetricService_ListSupportedMetrics_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeMetricServiceClient) GetTpuRuntimeStatus(ctx context.Context, in *GetTpuRuntimeStatusRequest, opts ...grpc.CallOption) (*GetTpuRuntimeStatusResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetTpuRuntimeStatusResponse)
+	err := c.cc.Invoke(ctx, RuntimeMetricService_GetTpuRuntimeStatus_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RuntimeMetricServiceServer is the server API for RuntimeMetricService service.
 // All implementations must embed UnimplementedRuntimeMetricServiceServer
 // for forward compatibility.
@@ -60,6 +84,8 @@ func (c *runtimeMetricServiceClient) GetRuntimeMetric(ctx context.Context, in *G
 // Served from inside the workload, so it exists only while a job runs.
 type RuntimeMetricServiceServer interface {
 	GetRuntimeMetric(context.Context, *GetRuntimeMetricRequest) (*GetRuntimeMetricResponse, error)
+	ListSupportedMetrics(context.Context, *ListSupportedMetricsRequest) (*ListSupportedMetricsResponse, error)
+	GetTpuRuntimeStatus(context.Context, *GetTpuRuntimeStatusRequest) (*GetTpuRuntimeStatusResponse, error)
 	mustEmbedUnimplementedRuntimeMetricServiceServer()
 }
 
@@ -72,6 +98,12 @@ type UnimplementedRuntimeMetricServiceServer struct{}
 
 func (UnimplementedRuntimeMetricServiceServer) GetRuntimeMetric(context.Context, *GetRuntimeMetricRequest) (*GetRuntimeMetricResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetRuntimeMetric not implemented")
+}
+func (UnimplementedRuntimeMetricServiceServer) ListSupportedMetrics(context.Context, *ListSupportedMetricsRequest) (*ListSupportedMetricsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSupportedMetrics not implemented")
+}
+func (UnimplementedRuntimeMetricServiceServer) GetTpuRuntimeStatus(context.Context, *GetTpuRuntimeStatusRequest) (*GetTpuRuntimeStatusResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTpuRuntimeStatus not implemented")
 }
 func (UnimplementedRuntimeMetricServiceServer) mustEmbedUnimplementedRuntimeMetricServiceServer() {}
 func (UnimplementedRuntimeMetricServiceServer) testEmbeddedByValue()                              {}
@@ -112,6 +144,42 @@ func _RuntimeMetricService_GetRuntimeMetric_Handler(srv interface{}, ctx context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RuntimeMetricService_ListSupportedMetrics_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSupportedMetricsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeMetricServiceServer).ListSupportedMetrics(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeMetricService_ListSupportedMetrics_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeMetricServiceServer).ListSupportedMetrics(ctx, req.(*ListSupportedMetricsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeMetricService_GetTpuRuntimeStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTpuRuntimeStatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeMetricServiceServer).GetTpuRuntimeStatus(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeMetricService_GetTpuRuntimeStatus_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeMetricServiceServer).GetTpuRuntimeStatus(ctx, req.(*GetTpuRuntimeStatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // RuntimeMetricService_ServiceDesc is the grpc.ServiceDesc for RuntimeMetricService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -122,6 +190,14 @@ var RuntimeMetricService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetRuntimeMetric",
 			Handler:    _RuntimeMetricService_GetRuntimeMetric_Handler,
+		},
+		{
+			MethodName: "ListSupportedMetrics",
+			Handler:    _RuntimeMetricService_ListSupportedMetrics_Handler,
+		},
+		{
+			MethodName: "GetTpuRuntimeStatus",
+			Handler:    _RuntimeMetricService_GetTpuRuntimeStatus_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1,0 +1,83 @@
+package ingest
+
+import (
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/plaintext"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// The fields are named one by one, as reflection would be the larger part of the
+// cost of a report. A test that goes by the schema finds any that is left out.
+
+func clip(limit int, fields ...*string) {
+	for _, field := range fields {
+		*field = plaintext.Clip(*field, limit)
+	}
+}
+
+func names(fields ...*string) { clip(bus.MaxNameBytes, fields...) }
+
+func cleanSender(machine *fleetv1.Machine, sources []*fleetv1.SourceStatus) {
+	names(&machine.Name, &machine.InstanceId, &machine.BootId, &machine.Architecture)
+	for _, status := range sources {
+		clip(bus.MaxDetailBytes, &status.Detail)
+	}
+}
+
+func cleanText(report *fleetv1.Report) {
+	cleanSender(report.Machine, report.Sources)
+	if m := report.Membership; m != nil {
+		names(&m.Name, &m.Project, &m.Zone, &m.Cluster, &m.AcceleratorType)
+	}
+	if report.Agent != nil {
+		names(&report.Agent.Version)
+	}
+	if n := report.Notices; n != nil {
+		names(&n.MaintenanceEvent, &n.UpcomingType, &n.UpcomingStatus, &n.WindowStart, &n.WindowEnd)
+	}
+	for _, chip := range report.Chips {
+		names(&chip.Kind, &chip.PcieSwitch)
+		for _, f := range chip.Functions {
+			names(&f.PciAddress, &f.Driver, &f.Node, &f.DriverStatus)
+		}
+	}
+	for _, h := range report.Holders {
+		names(&h.Program, &h.User, &h.Script, &h.PodNamespace, &h.Pod)
+		for i := range h.Nodes {
+			names(&h.Nodes[i])
+		}
+	}
+	for _, core := range report.Cores {
+		clip(bus.MaxDetailBytes, &core.Error, &core.HloLocation)
+	}
+	for _, e := range report.RuntimeErrors {
+		clip(bus.MaxDetailBytes, &e.Gauge, &e.Type, &e.Message, &e.Session)
+	}
+	for _, f := range report.LogFaults {
+		names(&f.Kind, &f.Errors, &f.Node, &f.Location, &f.Peer)
+	}
+}
+
+func cleanDetail(detail *fleetv1.Detail) {
+	cleanSender(detail.Machine, detail.Sources)
+	names(&detail.Slice)
+	if facts := detail.Host; facts != nil {
+		names(&facts.Kernel)
+		for i := range facts.Addresses {
+			names(&facts.Addresses[i])
+		}
+	}
+	for _, m := range detail.Metrics {
+		clip(bus.MaxDetailBytes, &m.Name, &m.Note)
+		for _, c := range m.Columns {
+			names(&c.Name, &c.Unit, &c.Caveat)
+		}
+		for _, row := range m.Rows {
+			for _, value := range row.Values {
+				if text, ok := value.Value.(*fleetv1.Value_Text); ok {
+					clip(bus.MaxTextBytes, &text.Text)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Detail is a detail message that has passed. It stays encoded, since few are
+// ever looked at, and decoded it would take many times the memory.
+type Detail struct {
+	Host    string
+	Run     uint64
+	Encoded []byte
+}
+
+// DecodeDetail is Decode for a detail message.
+func DecodeDetail(subject string, data []byte) (Detail, *Refusal) {
+	detail := &fleetv1.Detail{}
+	refusal := admit(data, detail, subject, func() (string, error) {
+		return bus.DetailSubject(detail.GetSlice(), detail.GetMachine().GetName()), checkDetail(detail)
+	})
+	if refusal != nil {
+		return Detail{}, refusal
+	}
+	cleanDetail(detail)
+	encoded, err := proto.Marshal(detail)
+	if err != nil {
+		return Detail{}, &Refusal{Invalid, err}
+	}
+	return Detail{detail.Machine.Name, detail.AgentRun, encoded}, nil
+}
+
+func checkDetail(detail *fleetv1.Detail) error {
+	switch {
+	case detail.GetMachine().GetName() == "":
+		return errors.New("no host name")
+	case len(detail.GetMetrics()) > bus.MaxMetrics || len(detail.GetSources()) > bus.MaxSources || len(detail.GetHost().GetAddresses()) > bus.MaxAddresses:
+		return fmt.Errorf("more than %d metrics, %d sources or %d addresses", bus.MaxMetrics, bus.MaxSources, bus.MaxAddresses)
+	}
+	for i, m := range detail.GetMetrics() {
+		if len(m.GetColumns()) > bus.MaxColumns || len(m.GetRows()) > bus.MaxRows {
+			return fmt.Errorf("metric %d has more than %d columns or %d rows", i, bus.MaxColumns, bus.MaxRows)
+		}
+		for _, row := range m.GetRows() {
+			if len(row.GetValues()) != len(m.GetColumns()) {
+				return fmt.Errorf("metric %d has a row that does not fit its columns", i)
+			}
+			for _, value := range row.GetValues() {
+				if !within(math.Abs(value.GetNumber()), math.MaxFloat64) {
+					return fmt.Errorf("metric %d has a value that is no number", i)
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package view
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/metric"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Metrics lists every metric of the host that a name means.
+func (v View) Metrics(name string) ([]*fleetv1.Metric, error) {
+	host, err := v.findHost(name)
+	if err != nil {
+		return nil, err
+	}
+	known := metric.Host{Report: host.Report}
+	if !v.Clock.Up(host) {
+		known.Silence = fmt.Sprintf("the host is %s, last heard %s ago", vocab.Word(v.Clock.Host(host)), v.Clock.Now.Sub(host.LastHeard).Round(time.Second))
+	}
+	// Two detail messages may go missing before the last one is too old.
+	if host.Detail != nil && host.LastHeard.Sub(host.DetailHeard) <= 3*bus.DetailEvery*host.Interval()+5*time.Second {
+		known.Detail = &fleetv1.Detail{}
+		if err := proto.Unmarshal(host.Detail, known.Detail); err != nil {
+			return nil, err
+		}
+	}
+	return metric.All(known), nil
+}
+
+func (v View) findHost(name string) (*inventory.Host, error) {
+	var found *inventory.Host
+	var all, matches []string
+	for _, s := range v.Inventory.Slices {
+		for _, host := range s.Hosts {
+			all = append(all, host.Name)
+			if full := s.Label + "/" + host.Name; name == host.Name || name == full {
+				found, matches = host, append(matches, full)
+			}
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return nil, &NameError{Noun: "host", Name: name, Choices: all}
+	case 1:
+		return found, nil
+	default:
+		return nil, &NameError{Noun: "host", Name: name, Ambiguous: true, Choices: matches}
+	}
+}

@@ -1,0 +1,174 @@
+package command
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/doctor"
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/ctl/internal/local"
+	"github.com/fleetmon/fleetmon/internal/hostread"
+	"github.com/fleetmon/fleetmon/internal/metric"
+	"github.com/fleetmon/fleetmon/internal/settings"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// underChips is what local shows by default, where there is anything: tpu-info's
+// own default view, aiu-smi's, and every sign of trouble.
+var underChips = []string{
+	"holders", "notices", "runtime_errors", "log_faults", metric.AIUSMI, metric.TensorCoreUtilization,
+	"buffer_transfer_latency", "inbound_buffer_transfer_latency", "host_compute_latency", "grpc_tcp_min_rtt", "grpc_tcp_delivery_rate",
+}
+
+// fastestRate is tpu-info's.
+const fastestRate = time.Second / 30
+
+func (a *app) local() *cobra.Command {
+	var sources hostread.Config
+	var c choice
+	var streaming bool
+	rate := time.Second
+	cmd := &cobra.Command{
+		Use:   "local",
+		Short: "Show this host's chips, holders and readings, with nothing else running",
+		Long: `Read this host as fleet-agent would, and show its chips. --metric shows the tables of
+fleetctl metrics instead; naming sequencer_state_detailed asks the job for HLO
+text, which slows it. --config takes the agent's own file.`,
+		Example: "  sudo fleetctl local\n  fleetctl local --metric hbm_usage --metric duty_cycle_percent --streaming --rate 0.5",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			host, err := local.Open(sources, hostread.Options{Interval: max(rate, time.Second), AlwaysHLO: slices.Contains(c.patterns, metric.SequencerDetail)})
+			if err != nil {
+				return settings.Invalid{Err: err}
+			}
+			defer host.Close()
+			if streaming {
+				return a.stream(cmd.Context(), rate, func(o output) error { return o.printLook(&c, host.Look(cmd.Context())) })
+			}
+			look := host.Look(cmd.Context())
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			return a.printLook(&c, look)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	c.addFlags(flags)
+	flags.BoolVar(&streaming, "streaming", false, "go on until interrupted; as JSON, one line for each look")
+	flags.Func("rate", "with --streaming, the `time` between looks, such as 500ms or 0.5 (default 1s)", func(text string) (err error) {
+		if _, notBare := strconv.ParseFloat(text, 64); notBare == nil {
+			text += "s"
+		}
+		if rate, err = time.ParseDuration(text); err != nil || rate < fastestRate {
+			return errors.New("want a time of at least 1/30 s, such as 500ms or 0.5")
+		}
+		return nil
+	})
+	hostread.AddFlags(flags, &sources)
+	return cmd
+}
+
+func (o output) printLook(c *choice, look local.Look) error {
+	all := metric.All(look.Host)
+	if c.list || len(c.patterns) > 0 {
+		return o.printMetrics(c, all)
+	}
+	err := printList(o, listing.Chips.Without("HOST"), look.Chips, "No TPU chip or Spyre card was found; fleetctl doctor says where it looked.")
+	if err != nil || o.format == formatJSON || o.format == formatCSV {
+		return err
+	}
+	shown := slices.DeleteFunc(all, func(m *fleetv1.Metric) bool {
+		return len(m.GetRows()) == 0 || !slices.Contains(underChips, m.GetName())
+	})
+	if len(shown) == 0 {
+		return nil
+	}
+	return o.print(append([]string{""}, listing.MetricTables(shown, o.format == formatWide)...))
+}
+
+// stream draws each frame whole, in place on a terminal and else after the last.
+func (o output) stream(ctx context.Context, rate time.Duration, draw func(output) error) error {
+	ticker := time.NewTicker(rate)
+	defer ticker.Stop()
+	for first := true; ; first = false {
+		var frame bytes.Buffer
+		buffered := o
+		buffered.out = &frame
+		if err := draw(buffered); err != nil || ctx.Err() != nil {
+			return err
+		}
+		data := frame.Bytes()
+		switch {
+		case o.format == formatJSON:
+			var line bytes.Buffer
+			if err := json.Compact(&line, data); err != nil {
+				return err
+			}
+			data = append(line.Bytes(), '\n')
+		case o.format == formatCSV && !first:
+			_, data, _ = bytes.Cut(data, []byte("\n"))
+		case o.format != formatCSV && o.interactive():
+			data = append([]byte(ansi.CursorHomePosition+ansi.EraseScreenBelow), data...)
+		case o.format != formatCSV:
+			data = append(data, '\n')
+		}
+		if _, err := o.out.Write(data); err != nil {
+			return err
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (a *app) doctor() *cobra.Command {
+	var sources hostread.Config
+	var servers []string
+	var insecure bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Explain why this host has no readings",
+		Long: `Try each of this host's sources as fleet-agent would, then NATS and the aggregator. Exit 1 if
+anything is a problem. Run it as the agent's user, with the agent's flags or --config.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			host, err := local.Open(sources, hostread.Options{Interval: time.Second})
+			if err != nil {
+				return settings.Invalid{Err: err}
+			}
+			defer host.Close()
+			look := host.Look(cmd.Context())
+			findings := append(doctor.Sources(look, host.Tried), doctor.NATS(servers, insecure), doctor.Aggregator(cmd.Context(), a.client, look.Report.GetMachine().GetName()))
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			if err := printList(a.output, listing.Findings, findings, ""); err != nil {
+				return err
+			}
+			if problems := slices.DeleteFunc(findings, func(f doctor.Finding) bool { return f.Verdict != doctor.Problem }); len(problems) > 0 {
+				return fmt.Errorf("found %s", vocab.Count(len(problems), "problem"))
+			}
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&servers, "nats", []string{nats.DefaultURL}, "the agent's NATS servers (`URL[,URL]`)")
+	flags.BoolVar(&insecure, "insecure", false, "allow NATS servers that are not on loopback")
+	hostread.AddFlags(flags, &sources)
+	return cmd
+}

@@ -1,0 +1,90 @@
+package command
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/internal/metric"
+	"github.com/fleetmon/fleetmon/internal/settings"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// choice is which metrics to show, and whether only their names.
+type choice struct {
+	patterns []string
+	list     bool
+}
+
+func (c *choice) addFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&c.patterns, "metric", nil, "show the metric with this `name`, or those that match a pattern such as 'orbax_*'; repeatable")
+	flags.BoolVar(&c.list, "list", false, "list the metrics, and why any is missing")
+}
+
+func matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // a malformed pattern matches nothing, and is reported as that
+	return matched
+}
+
+// pick keeps the order in which the metrics were asked for.
+func (c *choice) pick(all []*fleetv1.Metric) (picked []*fleetv1.Metric, err error) {
+	if len(c.patterns) == 0 {
+		return all, nil
+	}
+	for _, pattern := range c.patterns {
+		found := slices.DeleteFunc(slices.Clone(all), func(m *fleetv1.Metric) bool { return !matches(pattern, m.GetName()) })
+		if len(found) == 0 && metric.Known(pattern) {
+			found = []*fleetv1.Metric{{Name: pattern, Note: "this host has no such hardware"}}
+		} else if len(found) == 0 {
+			return nil, settings.Invalid{Err: fmt.Errorf("--metric: this host has none named %q; --list shows what it has", pattern)}
+		}
+		for _, m := range found {
+			if !slices.Contains(picked, m) {
+				picked = append(picked, m)
+			}
+		}
+	}
+	return picked, nil
+}
+
+func (o output) printMetrics(c *choice, all []*fleetv1.Metric) error {
+	picked, err := c.pick(all)
+	switch {
+	case err != nil:
+		return err
+	case c.list:
+		return printList(o, listing.MetricNames, picked, "")
+	case o.format == formatJSON:
+		return printList(o, listing.Metrics, picked, "")
+	case o.format == formatCSV:
+		return printList(o, listing.MetricValues, listing.ValuesOf(picked), "")
+	default:
+		return o.print(listing.MetricTables(picked, o.format == formatWide))
+	}
+}
+
+func (a *app) metrics() *cobra.Command {
+	var c choice
+	cmd := &cobra.Command{
+		Use:   "metrics HOST",
+		Short: "Show every reading of one host",
+		Long: `Show what tpu-info or aiu-smi would show on a host, under the same names, and what they
+leave out. Memory, duty cycle, holders and faults are as of the last report; the
+rest comes with every tenth.`,
+		Example: "  fleetctl metrics train-w-5 --metric hlo_exec_timing --metric '*_latency'",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			all, err := a.client.Metrics(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return a.printMetrics(&c, all)
+		},
+	}
+	c.addFlags(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,78 @@
+// Package local looks at this host with the agent's sources and the aggregator's
+// verdicts, and neither program.
+package local
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/hostread"
+	"github.com/fleetmon/fleetmon/internal/hostread/source"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/metric"
+	"github.com/fleetmon/fleetmon/internal/rows"
+	"github.com/fleetmon/fleetmon/internal/version"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Host is this host. It must be closed.
+type Host struct {
+	*hostread.Sampler
+	inventory *inventory.Inventory
+	sequence  uint64
+}
+
+// Look is the host at one moment.
+type Look struct {
+	metric.Host
+	Chips []*fleetv1.Chip
+}
+
+// Open checks the configuration.
+func Open(config hostread.Config, options hostread.Options) (*Host, error) {
+	sampler, err := hostread.NewSampler(config, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Host{Sampler: sampler, inventory: inventory.New()}, nil
+}
+
+// confirmTime covers what a fault needs to be confirmed, other than on Power.
+const confirmTime = 2300 * time.Millisecond
+
+// Look samples the host. The first look waits for all sources, and for the verdict on a chip that is amiss.
+func (h *Host) Look(ctx context.Context) Look {
+	if h.sequence > 0 {
+		return h.withDetail(ctx, h.judge(h.Sample(ctx, source.Timeout)))
+	}
+	look := h.judge(h.Thorough(ctx))
+	for began := time.Now(); h.inDoubt(look) && time.Since(began) < confirmTime && ctx.Err() == nil; {
+		time.Sleep(250 * time.Millisecond)
+		look = h.judge(h.Sample(ctx, source.Timeout))
+	}
+	return h.withDetail(ctx, look)
+}
+
+func (h *Host) withDetail(ctx context.Context, look Look) Look {
+	look.Detail = h.Detail(ctx)
+	return look
+}
+
+func (h *Host) judge(report *fleetv1.Report) Look {
+	h.sequence++
+	report.Agent, report.Sequence = &fleetv1.AgentRun{Version: version.String()}, h.sequence
+	clock := health.Clock{Delays: health.Delays{Stale: bus.MaxInterval, Lost: bus.MaxInterval}, Now: time.Now()}
+	h.inventory.Apply(report, clock.Now)
+	h.inventory.Settle(clock.Now, clock.Host)
+	return Look{Host: metric.Host{Report: report}, Chips: rows.At{Clock: clock}.Chips(h.inventory.Slices)}
+}
+
+func (h *Host) inDoubt(look Look) bool {
+	slots := h.inventory.Slices[0].Hosts[0].Slots
+	return slices.ContainsFunc(look.Chips, func(c *fleetv1.Chip) bool {
+		return int(c.GetIndex()) < len(slots) && slots[c.GetIndex()].Amiss() && c.GetHealth() != fleetv1.Health_HEALTH_DEAD
+	})
+}

@@ -1,0 +1,145 @@
+// Package aiusmi runs and supervises IBM's aiu-smi, and reads what it prints.
+//
+// aiu-smi talks to no card. It reads a file that each card's workload writes, so
+// without a workload there are no readings, and it is not run.
+package aiusmi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/hostread/source"
+)
+
+const (
+	// fresh is how long a row counts. One comes each second.
+	fresh = 3 * time.Second
+	// stuck is the silence after which the process is restarted.
+	stuck = 15 * time.Second
+	// A process that keeps failing is restarted ever more slowly.
+	firstPause, longestPause = time.Second, time.Minute
+)
+
+// ErrStarting means that aiu-smi runs, and has no readings yet.
+const ErrStarting = source.Absent("aiu-smi is starting")
+
+// Supervisor keeps aiu-smi running on the files of the present workloads. It must be closed.
+type Supervisor struct {
+	program, hostRoot string
+	patterns          []string
+	now               func() time.Time
+	ctx               context.Context
+	cancel            context.CancelFunc
+	running           sync.WaitGroup
+
+	mu      sync.Mutex
+	version string
+	asked   bool
+	// aiu-smi has one mode for physical functions and one for virtual ones.
+	groups [2]group
+}
+
+type group struct {
+	run     *run
+	pause   time.Duration
+	retryAt time.Time
+	failure error
+}
+
+// NewSupervisor returns a supervisor of program, an absolute path, which finds metrics files by patterns.
+func NewSupervisor(program, hostRoot string, patterns []string) *Supervisor {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Supervisor{program: program, hostRoot: hostRoot, patterns: patterns, now: time.Now, ctx: ctx, cancel: cancel}
+}
+
+// Close ends aiu-smi and waits for that.
+func (s *Supervisor) Close() {
+	s.mu.Lock()
+	s.cancel()
+	s.mu.Unlock()
+	s.running.Wait()
+}
+
+// Read starts, stops or restarts aiu-smi as the cards call for, and returns the
+// recent rows, also beside an error.
+func (s *Supervisor) Read(cards []Card) (sample Sample, err error) {
+	var files [2][]*metricsFile
+	for _, card := range cards {
+		file, fileErr := locate(s.hostRoot, s.patterns, card, s.now())
+		if err = cmp.Or(err, fileErr); file != nil && card.Virtual {
+			files[1] = append(files[1], file)
+		} else if file != nil {
+			files[0] = append(files[0], file)
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sample.version = s.version
+	for i := range s.groups {
+		g := &s.groups[i]
+		s.tend(g, files[i])
+		rows, state := g.recent()
+		sample.rows, sample.virtual = append(sample.rows, rows...), i == 1 && len(rows) > 0
+		if err == nil || source.IsAbsent(err) {
+			err = cmp.Or(state, err)
+		}
+	}
+	if err == nil && len(files[0])+len(files[1]) == 0 {
+		err = source.Absent("no workload has a metrics file")
+	}
+	slices.SortFunc(sample.rows, func(a, b row) int { return cmp.Compare(a.address, b.address) })
+	return sample, err
+}
+
+func (s *Supervisor) tend(g *group, files []*metricsFile) {
+	if g.run != nil {
+		failure := g.run.failure()
+		if failure != nil {
+			g.pause = min(max(2*g.pause, firstPause), longestPause)
+			g.failure, g.retryAt = failure, s.now().Add(g.pause)
+		}
+		if failure != nil || !slices.EqualFunc(g.run.files, files, (*metricsFile).same) {
+			g.run.stop()
+			g.run = nil
+		}
+	}
+	if len(files) == 0 {
+		*g = group{}
+	}
+	if g.run != nil || len(files) == 0 || s.now().Before(g.retryAt) || s.ctx.Err() != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(s.ctx)
+	started := &run{files: files, stop: stop, now: s.now, rows: map[string]*latest{}, heard: s.now()}
+	g.run = started
+	s.running.Go(func() { started.work(ctx, s.program) })
+	if !s.asked {
+		s.asked = true
+		s.running.Go(func() {
+			version := askVersion(s.ctx, s.program)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.version = version
+		})
+	}
+}
+
+// recent keeps a failure on show until a restarted process has proved itself.
+func (g *group) recent() ([]row, error) {
+	if g.run == nil {
+		return nil, g.failure
+	}
+	rows, err := g.run.recent()
+	if errors.Is(err, ErrStarting) {
+		return rows, cmp.Or(g.failure, err)
+	}
+	if err == nil {
+		g.pause, g.failure = 0, nil
+	}
+	return rows, err
+}

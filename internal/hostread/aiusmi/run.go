@@ -1,0 +1,112 @@
+package aiusmi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+)
+
+// run is one aiu-smi process, on one set of files.
+type run struct {
+	files []*metricsFile
+	stop  context.CancelFunc
+	now   func() time.Time
+
+	mu      sync.Mutex
+	parser  parser
+	rows    map[string]*latest
+	heard   time.Time // the last row, or the start
+	lines   int
+	problem string // its last words, other than rows
+	err     error  // why it ended
+}
+
+type latest struct {
+	row
+	at time.Time
+	// steady says that the row before had data too. The first row with data is a
+	// mean that takes in the zeros from before it.
+	steady bool
+}
+
+// work returns when the process has ended.
+func (r *run) work(ctx context.Context, program string) {
+	err := cmp.Or(r.execute(ctx, program), errors.New("exit status 0"))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// As text: a program that is not found is a failure, and no absent source.
+	r.err = errors.New(strings.TrimSuffix(fmt.Sprintf("aiu-smi ended: %v; %s", err, r.problem), "; "))
+}
+
+func (r *run) execute(ctx context.Context, program string) error {
+	cmd := command(ctx, program, "--csv", "--metric-groups", "A")
+	if r.files[0].Virtual {
+		// With a pid file, aiu-smi samples ten times as often, and asks the workload to.
+		// A path that cannot be made keeps it at once a second, and the host unwritten.
+		cmd.Args, cmd.Env = append(cmd.Args, "--pid-file-path", os.DevNull+"/none"), append(cmd.Env, "FLEX_DEVICE=VF")
+	}
+	dir, err := os.MkdirTemp("", "fleet-aiu-smi-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	defer func() {
+		for _, file := range cmd.ExtraFiles {
+			file.Close()
+		}
+	}()
+	if err := handOver(cmd, dir, r.files); err != nil {
+		return err
+	}
+	output := &lineWriter{take: r.take}
+	cmd.Stdout, cmd.Stderr = output, output
+	return runUnprivileged(cmd)
+}
+
+func (r *run) take(line string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	parsed, ok := r.parser.take(line)
+	if !ok {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !strings.HasPrefix(line, "ID,") {
+			r.problem = line
+		}
+		return
+	}
+	before := r.rows[parsed.address]
+	r.heard = r.now()
+	r.rows[parsed.address] = &latest{parsed, r.heard, before != nil && before.hasData()}
+	r.lines++
+}
+
+func (r *run) failure() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err == nil && r.now().Sub(r.heard) > stuck {
+		return fmt.Errorf("aiu-smi printed no row for %s, and is restarted: %w", stuck, context.DeadlineExceeded)
+	}
+	return r.err
+}
+
+func (r *run) recent() (rows []row, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, l := range r.rows {
+		if r.now().Sub(l.at) <= fresh && (l.steady || !l.hasData()) {
+			rows = append(rows, l.row)
+		}
+	}
+	switch {
+	case r.lines < 2*len(r.files):
+		return rows, ErrStarting
+	case r.now().Sub(r.heard) > fresh:
+		return nil, fmt.Errorf("aiu-smi has stopped printing: %w", context.DeadlineExceeded)
+	default:
+		return rows, nil
+	}
+}

@@ -1,0 +1,98 @@
+// Package coordsfile reads the chip coordinates that a job or an operator hands over.
+package coordsfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/hostread/confine"
+	"github.com/fleetmon/fleetmon/internal/hostread/source"
+)
+
+const (
+	maxSize = 64 << 10
+	form    = `want JSON such as {"coords": [[0, 2, 0], [1, 2, 0]]}`
+)
+
+// Read lists the distinct positions in the file. It is small, so it is simply
+// read for every report. A job writes it, so no error repeats what it holds.
+func Read(path string) ([]grid.Vector, error) {
+	data, err := load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, source.Absent("there is no " + path)
+	}
+	var coords []grid.Vector
+	if err == nil {
+		coords, err = parse(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return coords, nil
+}
+
+func load(path string) ([]byte, error) {
+	// A Kubernetes volume reaches its files through links.
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	file, info, err := confine.Open(dir, filepath.Base(path))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info.Size() > maxSize {
+		return nil, errors.New("larger than 64 KiB")
+	}
+	return io.ReadAll(transform.NewReader(io.LimitReader(file, maxSize), unicode.BOMOverride(transform.Nop)))
+}
+
+func parse(data []byte) (coords []grid.Vector, err error) {
+	var file struct {
+		Coords [][]*int32 `json:"coords"`
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, fmt.Errorf("line %d is not valid JSON; %s", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), form)
+		}
+		return nil, errors.New(form + ", with whole numbers")
+	}
+	if len(file.Coords) == 0 {
+		return nil, errors.New("no coordinates; " + form)
+	}
+	for i, numbers := range file.Coords {
+		if len(numbers) != 2 && len(numbers) != 3 || slices.Contains(numbers, nil) {
+			return nil, fmt.Errorf("coordinate %d is not two or three numbers", i+1)
+		}
+		var at grid.Vector
+		for axis, n := range numbers {
+			at[axis] = int(*n)
+		}
+		// The two devices of a chip share a position.
+		if !slices.Contains(coords, at) {
+			coords = append(coords, at)
+		}
+		if len(coords) > bus.MaxChips {
+			return nil, fmt.Errorf("more than %d chips; list only this host's", bus.MaxChips)
+		}
+	}
+	return coords, nil
+}

@@ -1,0 +1,54 @@
+package coordsfile
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/hostread/source"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+func read(t *testing.T, text string) ([]grid.Vector, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "coords.json")
+	testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	return Read(path)
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const plain = `{"coords": [[0, 2, 0], [0, 2, 0], [1, 2, 0]]}`
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00"
+	for _, text := range []string{plain, utf16, "\ufeff{\r\n \"Coords\": [[0,2],[1,2]], \"note\": 1}\r\n\r\n"} {
+		coords, err := read(t, text)
+		testkit.Must(t, err)
+		testkit.Equal(t, text, coords, []grid.Vector{{0, 2, 0}, {1, 2, 0}})
+	}
+}
+
+func TestErrorsNameTheCauseAndNotTheContent(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\n\nsecret":                 "line 3 is not valid JSON",
+		"":                            "line 1 is not valid JSON",
+		`{"secret": []}`:              "no coordinates",
+		`{"coords": [["secret", 1]]}`: "with whole numbers",
+		`{"coords": [[0, 0], [1]]}`:   "coordinate 2 is not two or three numbers",
+		`{"coords": [[0, null]]}`:     "coordinate 1 is not",
+		strings.Repeat(" ", 1<<20):    "larger than 64 KiB",
+	} {
+		if _, err := read(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%.20q: got %v, want %s", text, err, want)
+		}
+	}
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if _, err := Read(pipe); !source.IsAbsent(err) {
+		t.Errorf("with no file: %v", err)
+	}
+	testkit.Must(t, syscall.Mkfifo(pipe, 0o600))
+	if _, err := Read(pipe); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		t.Errorf("with a pipe: %v", err)
+	}
+}

@@ -1,0 +1,46 @@
+package machine
+
+import (
+	"errors"
+	"path/filepath"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/hostread/netaddr"
+	"github.com/fleetmon/fleetmon/internal/plaintext"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// ReadFacts gives what it could read, and the errors of the rest.
+func ReadFacts(root string) (*fleetv1.HostFacts, error) {
+	facts := &fleetv1.HostFacts{Kernel: plaintext.Clip(firstOf(root, "proc/sys/kernel/osrelease"), bus.MaxNameBytes)}
+	// Process 1 has the host's network even if the agent has its own.
+	addrs := netaddr.Read(filepath.Join(root, "proc/1/net"))
+	if len(addrs) == 0 {
+		addrs = netaddr.Read(filepath.Join(root, "proc/net"))
+	}
+	for _, addr := range addrs[:min(len(addrs), bus.MaxAddresses)] {
+		facts.Addresses = append(facts.Addresses, addr.String())
+	}
+
+	var disk syscall.Statfs_t
+	diskErr := syscall.Statfs(root, &disk)
+	if diskErr == nil {
+		block := uint64(disk.Bsize)
+		facts.DiskTotalBytes, facts.DiskAvailableBytes = new(disk.Blocks*block), new(disk.Bavail*block)
+	}
+
+	proc, err := procfs.NewFS(filepath.Join(root, "proc"))
+	if err != nil {
+		return facts, err
+	}
+	load, loadErr := proc.LoadAvg()
+	if loadErr == nil {
+		facts.Load = []float64{load.Load1, load.Load5, load.Load15}
+	}
+	memory, memoryErr := proc.Meminfo()
+	facts.MemoryTotalBytes, facts.MemoryAvailableBytes = memory.MemTotalBytes, memory.MemAvailableBytes
+	return facts, errors.Join(diskErr, loadErr, memoryErr)
+}

@@ -1,0 +1,102 @@
+package pci
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/fleetmon/fleetmon/internal/hostread/sysfile"
+	"github.com/fleetmon/fleetmon/internal/plaintext"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// readHealth adds what sysfs says of a function's state. A VM may offer none of
+// these files, so one that cannot be read is simply not known.
+func readHealth(f *fleetv1.BusFunction, root, dir string) {
+	f.Answers = answers(dir)
+	f.AerCorrectable = total(dir, "aer_dev_correctable", "TOTAL_ERR_COR")
+	f.AerNonfatal = total(dir, "aer_dev_nonfatal", "TOTAL_ERR_NONFATAL")
+	f.AerFatal = total(dir, "aer_dev_fatal", "TOTAL_ERR_FATAL")
+	f.LinkSpeed, f.MaxLinkSpeed = speed(dir, "current_link_speed"), speed(dir, "max_link_speed")
+	f.LinkWidth, f.MaxLinkWidth = width(dir, "current_link_width"), width(dir, "max_link_width")
+	if name, accel := strings.CutPrefix(f.Node, "/dev/accel"); accel {
+		status, _ := sysfile.Read(root, "sys/class/accel", "accel"+name, "status")
+		f.DriverStatus = plaintext.Clip(status, 32)
+	}
+}
+
+// answers looks at the whole header, since the ids alone read as ones on a healthy
+// virtual function. The files vendor and device are cached, and show nothing.
+func answers(dir string) *bool {
+	file, err := os.Open(filepath.Join(dir, "config"))
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	// Each four bytes are a trap into the hypervisor, so read on only if in doubt.
+	var header [64]byte
+	for _, part := range [][]byte{header[:4], header[4:]} {
+		if _, err := io.ReadFull(file, part); err != nil {
+			return nil
+		}
+		if bytes.Count(part, []byte{0xff}) < len(part) {
+			return new(true)
+		}
+	}
+	return new(false)
+}
+
+func total(dir, file, name string) *uint64 {
+	text, _ := sysfile.Read(dir, file)
+	for line := range strings.Lines(text) {
+		if count, ok := strings.CutPrefix(line, name+" "); ok {
+			if n, err := strconv.ParseUint(strings.TrimSpace(count), 10, 64); err == nil {
+				return &n
+			}
+		}
+	}
+	return nil
+}
+
+// speed reads "16.0 GT/s PCIe". A virtual function says "Unknown".
+func speed(dir, file string) *float32 {
+	text, _ := sysfile.Read(dir, file)
+	first, _, _ := strings.Cut(text, " ")
+	if n, err := strconv.ParseFloat(first, 32); err == nil && n > 0 && !math.IsInf(n, 0) {
+		return new(float32(n))
+	}
+	return nil
+}
+
+// width leaves out 0 and 255, which the kernel gives for a link that it cannot see.
+func width(dir, file string) *uint32 {
+	if n := number(dir, file); n != nil && *n >= 1 && *n <= 32 {
+		return n
+	}
+	return nil
+}
+
+func number(dir, file string) *uint32 {
+	text, _ := sysfile.Read(dir, file)
+	if n, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return new(uint32(n))
+	}
+	return nil
+}
+
+var pciAddress = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+
+// upstreamPort finds a function's PCIe switch: its path in sysfs ends in the
+// switch's upstream port, a downstream port, and the function.
+func upstreamPort(dir string) string {
+	path, _ := os.Readlink(dir)
+	if port := filepath.Base(filepath.Dir(filepath.Dir(path))); pciAddress.MatchString(port) {
+		return port
+	}
+	return ""
+}

@@ -1,0 +1,43 @@
+// Package rpc dials the gRPC services on a host, and reads their failures.
+package rpc
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
+	"github.com/fleetmon/fleetmon/internal/hostread/source"
+)
+
+const maxReplyBytes = 2 << 20
+
+// Dial prepares a plain, direct connection to host:port.
+func Dial(addr string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///"+addr,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)))
+}
+
+// Explain turns the error of a call to a service into that of a source.
+func Explain(err error, service, addr string) error {
+	switch s := status.Convert(err); s.Code() {
+	case codes.OK:
+		return nil
+	case codes.Unavailable, codes.Canceled: // the latter when we have hung up
+		return source.Absent(fmt.Sprintf("no %s answers at %s", service, addr))
+	case codes.DeadlineExceeded:
+		return fmt.Errorf("%s: %w", addr, context.DeadlineExceeded)
+	default:
+		return fmt.Errorf("%s: %s: %s", addr, s.Code(), s.Message())
+	}
+}
+
+// Lacks reports whether a call failed only because the service has no such method or metric.
+func Lacks(err error) bool {
+	return status.Code(err) == codes.NotFound || status.Code(err) == codes.Unimplemented
+}

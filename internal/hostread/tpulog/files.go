@@ -1,0 +1,90 @@
+package tpulog
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/fleetmon/fleetmon/internal/hostread/source"
+)
+
+// Dir is where libtpu writes, below the host's root.
+const Dir = "tmp/tpu_logs"
+
+const (
+	maxEntries = 20_000 // of all folders together
+	maxFiles   = 32     // the newest are followed
+)
+
+// openDir refuses a link in the folder's own place, which any user could have put there.
+func openDir(hostRoot string) (*os.Root, error) {
+	dir := filepath.Join(hostRoot, Dir)
+	seen, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, source.Absent("there is no /" + Dir)
+	} else if err != nil {
+		return nil, err
+	}
+	if seen.IsDir() {
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return nil, err
+		}
+		if opened, err := root.Stat("."); err == nil && os.SameFile(seen, opened) {
+			return root, nil
+		}
+		root.Close()
+	}
+	return nil, errors.New("/" + Dir + " is not a plain folder")
+}
+
+type found struct {
+	name string
+	info fs.FileInfo
+}
+
+// list finds the newest logs, in the folder and, as on GKE, one below. INFO logs
+// hold the graver lines too. tpu_driver.INFO is mostly a link to the present
+// one, which is found under its own name.
+func list(root *os.Root) (logs []found, err error) {
+	budget := maxEntries
+	for dirs := []string{"."}; len(dirs) > 0 && budget > 0; dirs = dirs[1:] {
+		entries, readErr := readDir(root, dirs[0], budget)
+		if !errors.Is(readErr, fs.ErrNotExist) && !errors.Is(readErr, io.EOF) {
+			err = cmp.Or(err, readErr)
+		}
+		budget -= len(entries)
+		for _, entry := range entries {
+			name := path.Join(dirs[0], entry.Name())
+			switch {
+			case entry.IsDir() && dirs[0] == ".":
+				dirs = append(dirs, name)
+			case entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), "tpu_driver.") && strings.Contains(entry.Name(), ".INFO"):
+				if info, err := root.Lstat(name); err == nil {
+					logs = append(logs, found{name, info})
+				}
+			}
+		}
+	}
+	if budget <= 0 {
+		err = errors.New("/" + Dir + " holds too many files to look at all")
+	}
+	slices.SortFunc(logs, func(a, b found) int { return b.info.ModTime().Compare(a.info.ModTime()) })
+	return logs[:min(len(logs), maxFiles)], err
+}
+
+func readDir(root *os.Root, name string, limit int) ([]fs.DirEntry, error) {
+	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.ReadDir(limit)
+}

@@ -1,0 +1,81 @@
+package tpulog
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// fault is the fields of one line. Each comes from a pattern that admits only
+// its own kind of word, so nothing else in a log can leave the host.
+type fault struct{ kind, errors, node, location, peer string }
+
+var signs = []struct {
+	kind, text string
+	errors     *regexp.Regexp
+}{
+	{"fatal_error", "FATAL ERROR !!!!", regexp.MustCompile(`observed errors are: \[([A-Z_, ]{1,80})\]`)},
+	{"peer_error", "Session master detected TPU session error", nil},
+	{"program_error", "A program or fatal error occurred", nil},
+	{"slice_failure", "Detected failure SLICE_FAILURE_", regexp.MustCompile(`(SLICE_FAILURE_[A-Z_]{1,60})`)},
+	{"hbm_uncorrectable", "HBM ECC uncorrectable", nil},
+	{"sflag_timeout", "Wait timeout on sflag", nil},
+	{"megascale_hang", "Megascale detects a hang", nil},
+	{"core_halted", "Core halted unexpectedly", nil},
+	// These two look like a dead chip, and are not: the first means another
+	// holder, and the second a VM image without the driver.
+	{"device_busy", "): Device or resource busy", nil},
+	{"no_topology", "Failed to get global TPU topology", nil},
+}
+
+var (
+	nodePattern     = regexp.MustCompile(`(/dev/(?:accel|vfio/)\d{1,9})\b`)
+	locationPattern = regexp.MustCompile(`\b(tpu\d{1,6}:pe\d{1,3}:\d{1,3})\b`)
+	peerPattern     = regexp.MustCompile(`from worker ([\w.:\[\]-]{0,127}\w)`)
+)
+
+func field(pattern *regexp.Regexp, line []byte) string {
+	if pattern != nil {
+		if match := pattern.FindSubmatch(line); match != nil {
+			return string(match[1])
+		}
+	}
+	return ""
+}
+
+func match(line []byte) (fault, bool) {
+	for _, sign := range signs {
+		if !bytes.Contains(line, []byte(sign.text)) {
+			continue
+		}
+		f := fault{kind: sign.kind, errors: strings.ReplaceAll(field(sign.errors, line), " ", ""), node: field(nodePattern, line), location: field(locationPattern, line)}
+		if f.kind == "peer_error" {
+			f.peer = field(peerPattern, line)
+		}
+		return f, f.kind != "device_busy" || f.node != ""
+	}
+	return fault{}, false
+}
+
+// laterLocation reads the line that a long error message puts its chip on.
+func laterLocation(line []byte) string {
+	if _, rest, ok := bytes.Cut(line, []byte("Physical location:")); ok {
+		return field(locationPattern, rest)
+	}
+	return ""
+}
+
+// stamp reads the time at the start of a line, as in "E0206 23:21:41.495393". It
+// has no year, and is in the zone of the job, which is taken to be the host's.
+func stamp(line []byte, now time.Time) (time.Time, bool) {
+	const layout = "0102 15:04:05"
+	if len(line) <= len(layout) || !strings.ContainsRune("IWEF", rune(line[0])) {
+		return time.Time{}, false
+	}
+	at, err := time.ParseInLocation(layout, string(line[1:1+len(layout)]), now.Location())
+	if at = at.AddDate(now.Year(), 0, 0); at.After(now.Add(24 * time.Hour)) {
+		at = at.AddDate(-1, 0, 0)
+	}
+	return at, err == nil
+}

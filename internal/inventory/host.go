@@ -1,0 +1,147 @@
+package inventory
+
+import (
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/topology"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Host is one machine: a name and an instance id.
+type Host struct {
+	Name       string
+	InstanceID string
+	Slice      *Slice
+	Declared
+	Placement topology.Placement
+	// Slots has one entry for each chip that the host has or should have.
+	Slots []*Slot
+	// Numbers lists the chips that the runtime reports, ascending.
+	Numbers []int
+
+	// Report is the latest one.
+	Report                *fleetv1.Report
+	FirstHeard, LastHeard time.Time
+	// Detail is the latest detail message of the present agent, encoded, or nil.
+	Detail      []byte
+	DetailHeard time.Time
+	// Uptime is how long the host had at least been up when its bus was last read.
+	Uptime time.Duration
+	// Retired says why the host left the inventory, and is empty until then.
+	Retired string
+
+	fromMetadata                     bool // its identity came from the metadata service
+	chipsExpected                    int
+	gapsRanked                       bool
+	bootID                           string
+	bootHeard                        time.Time
+	given, driver, claim, remembered int // blocks
+}
+
+// Declared is what one host says about its slice.
+type Declared struct {
+	AcceleratorType string
+	Geometry        grid.Geometry
+	// Worker is topology.None if the host has no number.
+	Worker int
+}
+
+// Mark names one report, the same way on every aggregator.
+type Mark struct{ Run, Sequence uint64 }
+
+// Mark names the host's latest report.
+func (h *Host) Mark() Mark { return Mark{h.Report.GetAgent().GetId(), h.Report.GetSequence()} }
+
+// Interval is the time between the host's reports, by its own word.
+func (h *Host) Interval() time.Duration {
+	return time.Duration(h.Report.GetAgent().GetIntervalMs()) * time.Millisecond
+}
+
+// Source gives the outcome of one source in the latest report, or nil.
+func (h *Host) Source(source fleetv1.Source) *fleetv1.SourceStatus { return statusOf(h.Report, source) }
+
+// Read reports whether a source was read in full for the latest report.
+func (h *Host) Read(source fleetv1.Source) bool {
+	return h.Source(source).GetState() == fleetv1.SourceState_SOURCE_STATE_OK
+}
+
+func statusOf(report *fleetv1.Report, source fleetv1.Source) *fleetv1.SourceStatus {
+	for _, status := range report.GetSources() {
+		if status.GetSource() == source {
+			return status
+		}
+	}
+	return nil
+}
+
+// metadataOK includes the Node object where that is read, as the labels in metadata may be out of date.
+func metadataOK(report *fleetv1.Report) bool {
+	const ok = fleetv1.SourceState_SOURCE_STATE_OK
+	node := statusOf(report, fleetv1.Source_SOURCE_KUBERNETES)
+	return statusOf(report, fleetv1.Source_SOURCE_METADATA).GetState() == ok && (node == nil || node.GetState() == ok)
+}
+
+// supersedes spots a report that was overtaken, as can happen when an agent changes server.
+func (h *Host) supersedes(report *fleetv1.Report) bool {
+	last := h.Mark()
+	return report.GetAgent().GetId() == last.Run && report.GetSequence() <= last.Sequence
+}
+
+// trustsIdentityOf says whether a report may change the host's identity, slice
+// and expected chips. What metadata gave, only metadata changes.
+func (h *Host) trustsIdentityOf(report *fleetv1.Report) bool {
+	if report.GetGoodbye() {
+		return false
+	}
+	return metadataOK(report) || !h.fromMetadata && (h.InstanceID == "" || report.GetMachine().GetInstanceId() != "")
+}
+
+func (h *Host) declare(membership *fleetv1.Membership, chipsExpected int) {
+	declared := Declared{membership.GetAcceleratorType(), grid.GeometryOf(membership.GetGeometry()), topology.None}
+	if membership != nil && membership.Worker != nil {
+		declared.Worker = int(membership.GetWorker())
+	}
+	if declared != h.Declared {
+		h.Declared, h.Slice.membersChanged = declared, true
+	}
+	h.chipsExpected = chipsExpected
+}
+
+// blockAt finds the one block that holds all these coordinates, or topology.None.
+func (h *Host) blockAt(coords []*fleetv1.Vector) int {
+	var numbers []int
+	for _, c := range coords {
+		at := grid.VectorOf(c)
+		if !h.Geometry.Shape.Contains(at) {
+			return topology.None
+		}
+		numbers = append(numbers, h.Geometry.Shape.Index(at))
+	}
+	if block, ok := h.Geometry.BlockHolding(numbers); ok {
+		return block
+	}
+	return topology.None
+}
+
+func (h *Host) observe(report *fleetv1.Report, now time.Time) {
+	if report.GetAgent().GetId() != h.Mark().Run {
+		h.Detail = nil
+	}
+	h.Report, h.LastHeard = report, now
+	h.given, h.driver = h.blockAt(report.GetGivenCoords()), h.blockAt(report.GetDriverCoords())
+	machine := report.GetMachine()
+	if boot := machine.GetBootId(); h.bootHeard.IsZero() || boot != "" && boot != h.bootID {
+		h.bootID, h.bootHeard = boot, now
+		for _, slot := range h.Slots {
+			slot.reboot()
+		}
+	}
+	if h.Read(fleetv1.Source_SOURCE_PCI) {
+		const century = 100 * 365 * 24 * 3600 // keeps a wild value from overflowing
+		h.Uptime = max(time.Duration(min(machine.GetUptimeSeconds(), century))*time.Second, now.Sub(h.bootHeard))
+		h.observeBus(report.GetChips(), now)
+	}
+	h.observeHolders(report.GetHolders())
+	h.observeRuntime(report.GetDevices())
+}

@@ -1,0 +1,61 @@
+package lab
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/fleetmon/fleetmon/internal/simhost"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+// binVariable carries the folder of the built programs into the namespace, and so
+// also tells a test that it is inside.
+const binVariable = "LAB_BIN"
+
+// inNamespace runs the test again in a network namespace of its own, where the
+// well-known ports are free and nothing else can be reached. Inside, it returns the
+// folder of the programs. Outside, it checks that so many subtests passed, and returns "".
+func inNamespace(t *testing.T, subtests int) (bin string) {
+	t.Helper()
+	if bin = os.Getenv(binVariable); bin != "" {
+		return bin
+	}
+	unshare := []string{"--net", "--mount"}
+	if os.Geteuid() != 0 {
+		unshare = append(unshare, "--map-root-user")
+	}
+	if out, err := exec.Command("unshare", append(unshare, "ip", "link", "set", "lo", "up")...).CombinedOutput(); err != nil {
+		missing(t, "namespaces", fmt.Errorf("they take unshare and ip: %w: %s", err, out))
+	}
+	bin = t.TempDir()
+	if out, err := exec.Command("go", "build", "-o", bin, "../../agent/cmd/...", "../../ctl/cmd/...").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	cmd := exec.CommandContext(t.Context(), "unshare", append(unshare,
+		"sh", "-c", `ip link set lo up && exec "$@"`, "sh", os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")...)
+	cmd.Env = append(os.Environ(), binVariable+"="+bin)
+	out, err := cmd.CombinedOutput()
+	if err != nil || bytes.Count(out, []byte("--- PASS: "+t.Name())) != 1+subtests {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return ""
+}
+
+// on runs a program that finds the host's tree at /sys, /dev and /proc, as tpu-info has no flag for another root.
+func on(t *testing.T, host *simhost.Host, command ...string) string {
+	t.Helper()
+	const script = `set -e
+		cd "$0"
+		for node in null urandom; do touch dev/$node; mount --bind /dev/$node dev/$node; done
+		for dir in sys dev proc; do mount --rbind $dir /$dir; done
+		exec "$@"`
+	cmd := exec.CommandContext(t.Context(), "unshare", append([]string{"--mount", "sh", "-c", script, host.Root}, command...)...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "COLUMNS=300", "PYTHONUTF8=1"}
+	cmd.Stderr = t.Output()
+	out, err := cmd.Output()
+	testkit.Must(t, err)
+	return string(out)
+}

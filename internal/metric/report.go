@@ -1,0 +1,136 @@
+package metric
+
+import (
+	"strings"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/spyre"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// These build the tables of what a report holds in fields of its own.
+
+func hostFacts(name string, h Host) Table {
+	t := New(name, "name", "instance_id", "slice", "accelerator_type", "addresses", "kernel", "architecture", "agent_version", "uptime s",
+		"load_1m", "load_5m", "load_15m", "memory_available B", "memory_total B", "disk_available B", "disk_total B")
+	machine, membership, facts := h.Report.GetMachine(), h.Report.GetMembership(), h.Detail.GetHost()
+	if facts == nil {
+		facts = &fleetv1.HostFacts{}
+	}
+	var load [3]any
+	for i, value := range facts.GetLoad()[:min(len(load), len(facts.GetLoad()))] {
+		load[i] = value
+	}
+	t.Add(machine.GetName(), machine.GetInstanceId(), membership.GetName(), membership.GetAcceleratorType(), strings.Join(facts.GetAddresses(), ","),
+		facts.GetKernel(), machine.GetArchitecture(), h.Report.GetAgent().GetVersion(), machine.UptimeSeconds,
+		load[0], load[1], load[2], facts.MemoryAvailableBytes, facts.MemoryTotalBytes, facts.DiskAvailableBytes, facts.DiskTotalBytes)
+	return t
+}
+
+func sources(name string, h Host) Table {
+	t := New(name, "source", "state", "detail")
+	for _, s := range h.Statuses() {
+		t.Add(vocab.Key(s.GetSource()), vocab.Key(s.GetState()), s.GetDetail())
+	}
+	return t
+}
+
+func notices(name string, h Host) Table {
+	t := New(name, "preempted", "maintenance_event", "upcoming_type", "upcoming_status", "window_start", "window_end")
+	if n := h.Report.GetNotices(); n != nil {
+		t.Add(n.GetPreempted(), n.GetMaintenanceEvent(), n.GetUpcomingType(), n.GetUpcomingStatus(), n.GetWindowStart(), n.GetWindowEnd())
+	}
+	return t
+}
+
+func functions(name string, h Host) Table {
+	t := New(name, "pci_address", "kind", "virtual", "driver", "node", "node_present", "answers", "driver_status", "numa_node",
+		"aer_correctable", "aer_nonfatal", "aer_fatal", "link_speed GT/s", "max_link_speed GT/s", "link_width", "max_link_width")
+	for _, chip := range h.Report.GetChips() {
+		for _, f := range chip.GetFunctions() {
+			t.Add(f.GetPciAddress(), chip.GetKind(), chip.GetVirtual(), f.GetDriver(), f.GetNode(), f.GetNodePresent(), f.Answers, f.GetDriverStatus(), chip.NumaNode,
+				f.AerCorrectable, f.AerNonfatal, f.AerFatal, f.LinkSpeed, f.MaxLinkSpeed, f.LinkWidth, f.MaxLinkWidth)
+		}
+	}
+	return t
+}
+
+// peers lists cards, and virtual functions only where the host shows no card, as on s390x.
+func peers(name string, h Host) Table {
+	var cards [2][]*fleetv1.BusChip
+	for _, chip := range h.Report.GetChips() {
+		if chip.GetKind() == spyre.Kind && chip.GetVirtual() {
+			cards[1] = append(cards[1], chip)
+		} else if chip.GetKind() == spyre.Kind {
+			cards[0] = append(cards[0], chip)
+		}
+	}
+	if len(cards[0]) == 0 {
+		cards[0] = cards[1]
+	}
+	t := New(name, "pci_address", "numa_node", "tier_0", "tier_1", "tier_2")
+	for _, card := range cards[0] {
+		var tiers [3][]string
+		for _, other := range cards[0] {
+			if tier := spyre.Tier(card, other); other != card {
+				tiers[tier] = append(tiers[tier], other.GetPciAddress())
+			}
+		}
+		t.Add(card.GetPciAddress(), card.NumaNode, strings.Join(tiers[0], ","), strings.Join(tiers[1], ","), strings.Join(tiers[2], ","))
+	}
+	return t
+}
+
+func holders(name string, h Host) Table {
+	t := New(name, "node", "pid", "user", "program", "script", "started_at", "namespace", "pod")
+	for _, holder := range h.Report.GetHolders() {
+		started := ""
+		if holder.StartedUnix != nil {
+			started = instant(time.Unix(holder.GetStartedUnix(), 0))
+		}
+		for _, node := range holder.GetNodes() {
+			t.Add(node, holder.GetPid(), holder.GetUser(), holder.GetProgram(), holder.GetScript(), started, holder.GetPodNamespace(), holder.GetPod())
+		}
+	}
+	return t
+}
+
+func memory(name string, h Host) Table {
+	t := New(name, "device", "used B", "total B")
+	for _, d := range h.Report.GetDevices() {
+		t.Add(d.GetId(), d.MemoryUsedBytes, d.MemoryTotalBytes)
+	}
+	return t
+}
+
+func duty(name string, h Host) Table {
+	t := New(name, "device", "duty_cycle %")
+	for _, d := range h.Report.GetDevices() {
+		t.Add(d.GetId(), d.DutyPercent)
+	}
+	return t
+}
+
+func runtimeErrors(name string, h Host) Table {
+	t := New(name, "from", "core", "type", "message", "session")
+	for _, e := range h.Report.GetRuntimeErrors() {
+		t.Add(e.GetGauge(), nil, e.GetType(), e.GetMessage(), e.GetSession())
+	}
+	for _, core := range h.Report.GetCores() {
+		if core.GetError() != "" {
+			t.Add("core", core.GetId(), nil, core.GetError(), nil)
+		}
+	}
+	return t
+}
+
+func logFaults(name string, h Host) Table {
+	t := New(name, "kind", "errors", "node", "location", "peer", "count", "last_at")
+	for _, f := range h.Report.GetLogFaults() {
+		t.Add(f.GetKind(), f.GetErrors(), f.GetNode(), f.GetLocation(), f.GetPeer(), f.GetCount(), instant(time.UnixMilli(f.GetLastUnixMs())))
+	}
+	return t
+}
+
+func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,0 +1,37 @@
+package simhost
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path"
+	"strings"
+)
+
+const busDir = "sys/bus/pci/devices/"
+
+func randomID() string { return fmt.Sprintf("%016x", rand.Uint64()) }
+
+// addDevice puts the device at dir, under sys/devices, on the bus.
+func addDevice(f *files, dir string, vendor, device, subsystem uint16) {
+	if _, err := os.Stat(f.root + "/" + dir + "/vendor"); err != nil {
+		for name, id := range map[string]uint16{"vendor": vendor, "device": device, "subsystem_device": subsystem} {
+			f.create(dir+"/"+name, fmt.Sprintf("0x%04x", id))
+		}
+	}
+	f.link(busDir+path.Base(dir), "../../../"+strings.TrimPrefix(dir, "sys/"))
+}
+
+// writeHealth gives a function the optional files of a healthy one, on a link below its best.
+func writeHealth(f *files, dir string) {
+	f.replace(dir+"/config", strings.Repeat("\x01", 63))
+	for name, text := range map[string]string{
+		"current_link_speed": "16.0 GT/s PCIe", "max_link_speed": "32.0 GT/s PCIe", "current_link_width": "8", "max_link_width": "16",
+		"aer_dev_correctable": "Receiver Error 3\nBad TLP 0\nTOTAL_ERR_COR 3", "aer_dev_nonfatal": "TOTAL_ERR_NONFATAL 0", "aer_dev_fatal": "TOTAL_ERR_FATAL 0",
+	} {
+		f.replace(dir+"/"+name, text)
+	}
+}
+
+// mute makes a function's config space read as all ones, as when it no longer answers.
+func mute(f *files, dir string) { f.replace(dir+"/config", strings.Repeat("\xff", 64)) }

@@ -1,0 +1,176 @@
+package simhost
+
+import (
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/fleetmon/fleetmon/internal/metric"
+	tpudriverpb "github.com/fleetmon/fleetmon/proto/tpu_driver"
+)
+
+// These are the services that only some hosts have. Each ends when the slice is closed.
+
+func (h *Host) serveHTTP(addr string, handler http.HandlerFunc) (url string, err error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return "", err
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
+	h.closers = append(h.closers, func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }() // it ends with Close
+	return "http://" + listener.Addr().String(), nil
+}
+
+// ServeTelemetry serves, on addr, what GKE's plugin, Orbax and Pygrain would, and
+// one family of Google's collector, whose real name is not known.
+func (h *Host) ServeTelemetry(addr string) (url string, err error) {
+	var page strings.Builder
+	for _, family := range []string{"tensorcore_utilization_node", "memory_bandwidth_utilization_node"} {
+		fmt.Fprintf(&page, "# TYPE %s gauge\n", family)
+		for i := range h.Chips {
+			fmt.Fprintf(&page, "%s{accelerator_id=\"%s-%d\",make=\"cloud-tpu\"} %d.5\n", family, h.InstanceID, i, len(family)+i)
+		}
+	}
+	page.WriteString("# TYPE ici_link_health gauge\nici_link_health{link=\"x+\"} 0\nici_link_health{link=\"x-\"} 7\n")
+	// Python's client writes whole numbers with a decimal point.
+	for i, f := range metric.JobFamilies {
+		label := `storage_type="gcs"`
+		if strings.HasPrefix(f.Name, "pygrain") {
+			label = `source="files"`
+		}
+		switch {
+		case f.Unit == "" && i%2 == 0:
+			fmt.Fprintf(&page, "# TYPE %[1]s_total counter\n%[1]s_total{%s} %d.0\n", f.Family, label, 3+i)
+		case f.Unit == "" || i%3 == 0:
+			fmt.Fprintf(&page, "# TYPE %[1]s gauge\n%[1]s{%s} %d.0\n", f.Family, label, 3+i)
+		default:
+			fmt.Fprintf(&page, "# TYPE %s histogram\n", f.Family)
+			for j, bound := range []string{"1", "2.5", "10", "+Inf"} {
+				fmt.Fprintf(&page, "%s_bucket{%s,le=%q} %d\n", f.Family, label, bound, []int{10 + i, 70 + i, 97 + i, 100 + i}[j])
+			}
+			fmt.Fprintf(&page, "%[1]s_sum{%[2]s} 400\n%[1]s_count{%[2]s} %d\n", f.Family, label, 100+i)
+		}
+	}
+	url, err = h.serveHTTP(addr, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, page.String()) })
+	return url + "/metrics", err
+}
+
+// Log appends lines to libtpu's log, with the prefix that each of its lines has.
+func (h *Host) Log(lines ...string) error {
+	return h.edit(func(f *files) {
+		const name = "tpu_driver.host.user.log.INFO.20260101-000000.4001"
+		f.link("tmp/tpu_logs/tpu_driver.INFO", name)
+		f.do("tmp/tpu_logs/"+name, func(full string) error {
+			file, err := os.OpenFile(full, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			for _, line := range lines {
+				_, err = fmt.Fprintf(file, "E%s    4001 driver.cc:1] %s\n", time.Now().Format("0102 15:04:05.000000"), line)
+			}
+			return err
+		})
+	})
+}
+
+// ServeDriver serves tpu_driver. Calls counts each of its methods under its full path.
+func (h *Host) ServeDriver() (addr string, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		method, _ := grpc.MethodFromServerStream(stream)
+		h.count(method)
+		return status.Error(codes.Unimplemented, "")
+	}))
+	tpudriverpb.RegisterCloudTpuDriverServer(server, driver{host: h})
+	h.closers = append(h.closers, server.Stop)
+	go func() { _ = server.Serve(listener) }() // it ends with Stop
+	return listener.Addr().String(), nil
+}
+
+func (h *Host) count(name string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.calls[name]++
+}
+
+// Called lists the names for which Calls is not 0.
+func (h *Host) Called() (names []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for name := range h.calls {
+		names = append(names, name)
+	}
+	return names
+}
+
+type driver struct {
+	tpudriverpb.UnimplementedCloudTpuDriverServer
+	host *Host
+}
+
+func (d driver) QuerySystemInfo(context.Context, *tpudriverpb.QuerySystemInfoRequest) (*tpudriverpb.QuerySystemInfoResponse, error) {
+	d.host.count(tpudriverpb.CloudTpuDriver_QuerySystemInfo_FullMethodName)
+	info := &tpudriverpb.SystemInfo{HostId: new(int32(d.host.Worker)), HostCount: new(int32(len(d.host.slice.Hosts)))}
+	for _, host := range d.host.slice.Hosts {
+		for _, chip := range host.Chips {
+			m := &tpudriverpb.Chip{
+				HostId:    new(int32(host.Worker)),
+				ChipCoord: &tpudriverpb.Coordinate{X: new(int32(chip.Coord[0])), Y: new(int32(chip.Coord[1])), Z: new(int32(chip.Coord[2]))},
+			}
+			for _, id := range chip.DeviceIDs {
+				m.Core = append(m.Core, &tpudriverpb.Core{Id: new(int32(id)), HbmBytesAvailable: &host.slice.model.memory})
+			}
+			info.TpuChip = append(info.TpuChip, m)
+		}
+	}
+	return &tpudriverpb.QuerySystemInfoResponse{SystemInfo: info}, nil
+}
+
+// ServeKubernetes serves the host's Node, under its name, and writes a service account for it.
+func (h *Host) ServeKubernetes() (url, creds string, err error) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		switch {
+		case r.Header.Get("Authorization") != "Bearer simulated":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.Method != http.MethodGet || r.URL.Path != "/api/v1/nodes/"+h.Name:
+			w.WriteHeader(http.StatusNotFound)
+		default:
+			labels := h.slice.nodeLabels()
+			for key, value := range h.labels {
+				labels["cloud.google.com/"+key] = value
+			}
+			_ = json.NewEncoder(w).Encode(map[string]any{"metadata": map[string]any{"name": h.Name, "labels": labels}}) // the client may have gone
+		}
+	}))
+	h.closers = append(h.closers, server.Close)
+	return server.URL, filepath.Join(h.Root, "account"), h.edit(func(f *files) {
+		f.create("account/token", "simulated")
+		f.create("account/ca.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	})
+}
+
+// Relabel changes labels of the Node under cloud.google.com/. As on GKE, metadata does not follow.
+func (h *Host) Relabel(labels map[string]string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.labels = labels
+}

@@ -1,0 +1,138 @@
+// Package topology places a slice's hosts in its grid, each from the best
+// evidence there is, and says what that evidence was.
+package topology
+
+import (
+	"cmp"
+	"slices"
+
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// None stands for no block, or no worker number.
+const None = -1
+
+// Evidence is what speaks for one host's position. Blocks are numbered as in grid.
+type Evidence struct {
+	// Given is the block that a job or operator named, and Driver the one that tpu_driver did.
+	Given, Driver int
+	// Claim is the block that the running job's device ids fill.
+	Claim int
+	// Remembered is the block of the host's last first-hand placement.
+	Remembered int
+	Worker     int
+}
+
+// Placement is a host's block, and how it came to be known. The zero value is no place.
+type Placement struct {
+	Block  int
+	Source fleetv1.CoordSource
+}
+
+// Placed reports whether there is a position at all.
+func (p Placement) Placed() bool { return p.Source != fleetv1.CoordSource_COORD_SOURCE_UNSPECIFIED }
+
+// Known reports whether the position is better than a guess, and so can support
+// a claim about cubes or neighbours.
+func (p Placement) Known() bool {
+	return p.Placed() && p.Source != fleetv1.CoordSource_COORD_SOURCE_GUESSED
+}
+
+// FirstHand reports whether the host itself has just said where it is.
+func (p Placement) FirstHand() bool {
+	return p.Source == fleetv1.CoordSource_COORD_SOURCE_GIVEN || p.Source == fleetv1.CoordSource_COORD_SOURCE_DRIVER || p.Source == fleetv1.CoordSource_COORD_SOURCE_RUNTIME
+}
+
+// Place puts each host in a block of its own, or nowhere, and lists the blocks
+// that stay empty. Given distinct worker numbers, the hosts' order does not matter.
+func Place(blocks int, hosts []Evidence) (placements []Placement, holes []int) {
+	b := board{placements: make([]Placement, len(hosts)), taken: make([]bool, blocks)}
+
+	given := b.placeUnrivalled(fleetv1.CoordSource_COORD_SOURCE_GIVEN, func(i int) int { return hosts[i].Given })
+	driver := b.placeUnrivalled(fleetv1.CoordSource_COORD_SOURCE_DRIVER, func(i int) int { return hosts[i].Driver })
+
+	// A job confined to one host also numbers its devices from 0. So the origin
+	// counts only while another host shows that the ids are slice-wide.
+	sliceWide := blocks == 1 || slices.ContainsFunc(hosts, func(h Evidence) bool { return h.Claim > 0 })
+	claims := b.placeUnrivalled(fleetv1.CoordSource_COORD_SOURCE_RUNTIME, func(i int) int {
+		if !sliceWide {
+			return None
+		}
+		return hosts[i].Claim
+	})
+	b.placeUnrivalled(fleetv1.CoordSource_COORD_SOURCE_REMEMBERED, func(i int) int {
+		// Among rivals for a block, memory would only favour the first to arrive.
+		if block := hosts[i].Remembered; block != None && given[block]+driver[block]+claims[block] == 0 {
+			return block
+		}
+		return None
+	})
+	if waiting, free := b.waiting(), b.free(); len(waiting) == 1 && len(free) == 1 {
+		b.put(waiting[0], free[0], fleetv1.CoordSource_COORD_SOURCE_INFERRED)
+	}
+	b.guess(hosts)
+	return b.placements, b.free()
+}
+
+type board struct {
+	placements []Placement // by host
+	taken      []bool      // by block
+}
+
+func (b board) put(host, block int, source fleetv1.CoordSource) {
+	b.placements[host], b.taken[block] = Placement{block, source}, true
+}
+
+// placeUnrivalled gives each waiting host the block that it wants, if that is
+// free and no other wants it. It returns how many wanted each block.
+func (b board) placeUnrivalled(source fleetv1.CoordSource, wants func(host int) int) []int {
+	wanted := make([]int, len(b.taken))
+	waiting := b.waiting()
+	for _, host := range waiting {
+		if block := wants(host); block != None {
+			wanted[block]++
+		}
+	}
+	for _, host := range waiting {
+		if block := wants(host); block != None && wanted[block] == 1 && !b.taken[block] {
+			b.put(host, block, source)
+		}
+	}
+	return wanted
+}
+
+// guess takes worker numbers for block numbers, so that there is something to
+// draw. Hosts whose number is taken get the blocks that are left.
+func (b board) guess(hosts []Evidence) {
+	const guessed = fleetv1.CoordSource_COORD_SOURCE_GUESSED
+	b.placeUnrivalled(guessed, func(i int) int {
+		if hosts[i].Worker < len(b.taken) {
+			return hosts[i].Worker
+		}
+		return None
+	})
+	waiting := slices.DeleteFunc(b.waiting(), func(i int) bool { return hosts[i].Worker == None })
+	slices.SortStableFunc(waiting, func(i, j int) int { return cmp.Compare(hosts[i].Worker, hosts[j].Worker) })
+	free := b.free()
+	for i := range min(len(waiting), len(free)) {
+		b.put(waiting[i], free[i], guessed)
+	}
+}
+
+func (b board) waiting() (hosts []int) {
+	for host, placement := range b.placements {
+		if !placement.Placed() {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
+
+func (b board) free() (blocks []int) {
+	for block, taken := range b.taken {
+		if !taken {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
