@@ -127,10 +127,10 @@ var layouts = map[string][2]string{
 	"collective_e2e_latency":          {"TPU Collective End to End Latency", percentiles},
 	"grpc_tcp_min_rtt":                {"TPU gRPC TCP Minimum RTT", percentiles},
 	"grpc_tcp_delivery_rate":          {"TPU gRPC TCP Delivery Rate", percentiles},
-	"core_state":                      {"Core Information", "chip core type xdb_server"},
+	"core_state":                      {"Core States", "chip core type xdb_server"},
 	"sequencer_state":                 {"Sequencer States", "chip core pc tracemark program_id run_id type"},
 	"sequencer_state_detailed":        {"Sequencer States (Detailed)", "chip core pc tracemark program_id run_id type error hlo_location hlo_details"},
-	"queued_programs":                 {"Queued Programs", "chip core run_id launch_id fingerprint"},
+	"queued_programs":                 {"TPUz Queued Programs", "chip core run_id launch_id fingerprint"},
 }
 
 // asTPUInfo writes our rows as tpu-info would, less its units.
