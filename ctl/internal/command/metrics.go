@@ -56,6 +56,8 @@ func (o output) printMetrics(c *choice, all []*fleetv1.Metric) error {
 	switch {
 	case err != nil:
 		return err
+	case c.list && o.format == formatTable:
+		return printList(o, listing.MetricNames, listing.WithoutRepeats(picked), "")
 	case c.list:
 		return printList(o, listing.MetricNames, picked, "")
 	case o.format == formatJSON:

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -94,13 +95,16 @@ func (l Listing[T]) Table(rows []T, wide bool) []string {
 
 	var lines []string
 	for line := range strings.Lines(text.String()) {
-		lines = append(lines, strings.TrimRight(line, " \n"))
+		lines = append(lines, padding.ReplaceAllString(strings.TrimSuffix(line, "\n"), "$1"))
 	}
 	if len(lines) > 0 {
 		lines[0] = look.Strong(lines[0])
 	}
 	return lines
 }
+
+// padding is the spaces at the end of a line, where a reset of the colour may follow them.
+var padding = regexp.MustCompile(` +(\x1b\[m)?$`)
 
 // JSON returns an array with one object, on one line, for each row.
 func (l Listing[T]) JSON(rows []T) (json.RawMessage, error) {

@@ -28,6 +28,17 @@ var MetricNames = Listing[table]{
 	},
 }
 
+// WithoutRepeats shortens each note that repeats the one before, as dozens can share one.
+func WithoutRepeats(metrics []table) []table {
+	short := slices.Clone(metrics)
+	for i, m := range metrics {
+		if i > 0 && m.GetNote() != "" && m.GetNote() == metrics[i-1].GetNote() {
+			short[i] = &fleetv1.Metric{Name: m.GetName(), Rows: m.GetRows(), Note: look.Faint("as above")}
+		}
+	}
+	return short
+}
+
 // Metrics lists metrics with their values, as JSON.
 var Metrics = Listing[table]{Fields: []Field[table]{
 	{"name", func(m table) any { return m.GetName() }},
