@@ -123,6 +123,11 @@ func TestAMissingMetricSaysWhy(t *testing.T) {
 		_, messages, _ := f.Ctl(append([]string{"metrics"}, args...)...)
 		testkit.Equal(t, "message", messages, want)
 	}
+	list, _, _ := f.Ctl("metrics", host.Name, "--list", "--metric", "tpu_driver_*")
+	testkit.Equal(t, "the list", list, `METRIC            ROWS  NOTE
+tpu_driver_host      0  the agent has no --tpu-driver-addr
+tpu_driver_cores     0  as above
+`)
 
 	testkit.Must(t, f.StopAgent(host))
 	testkit.Eventually(t, func() error {

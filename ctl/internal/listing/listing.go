@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -95,7 +94,7 @@ func (l Listing[T]) Table(rows []T, wide bool) []string {
 
 	var lines []string
 	for line := range strings.Lines(text.String()) {
-		lines = append(lines, padding.ReplaceAllString(strings.TrimSuffix(line, "\n"), "$1"))
+		lines = append(lines, unpadded(line))
 	}
 	if len(lines) > 0 {
 		lines[0] = look.Strong(lines[0])
@@ -103,8 +102,15 @@ func (l Listing[T]) Table(rows []T, wide bool) []string {
 	return lines
 }
 
-// padding is the spaces at the end of a line, where a reset of the colour may follow them.
-var padding = regexp.MustCompile(` +(\x1b\[m)?$`)
+// unpadded also finds the spaces that tablewriter puts before a last reset of the colour.
+func unpadded(line string) string {
+	const reset = "\x1b[0m"
+	line = strings.TrimRight(line, " \n")
+	if before, found := strings.CutSuffix(line, " "+reset); found {
+		return strings.TrimRight(before, " ") + reset
+	}
+	return line
+}
 
 // JSON returns an array with one object, on one line, for each row.
 func (l Listing[T]) JSON(rows []T) (json.RawMessage, error) {

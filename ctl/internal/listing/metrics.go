@@ -29,7 +29,7 @@ var MetricNames = Listing[table]{
 }
 
 // WithoutRepeats shortens each note that repeats the one before, as dozens can share one.
-func WithoutRepeats(metrics []table) []table {
+func WithoutRepeats(metrics []*fleetv1.Metric) []*fleetv1.Metric {
 	short := slices.Clone(metrics)
 	for i, m := range metrics {
 		if i > 0 && m.GetNote() != "" && m.GetNote() == metrics[i-1].GetNote() {

@@ -54,7 +54,9 @@ func (p *proc) second() (lines []string) {
 }
 
 func (p *proc) secondsUntilFound() (n int) {
-	for n = 1; len(p.second()) == 0 && n < 1000; n++ {
+	n = 1
+	for len(p.second()) == 0 && n < 1000 {
+		n++
 	}
 	return n
 }
