@@ -297,3 +297,20 @@ func TestCoordinatesFromTheDriverAndFromAFile(t *testing.T) {
 	out, _, _ := f.Ctl("metrics", "s-w-0", "--metric", "sources")
 	testkit.Equal(t, "the reason shows", strings.Contains(out, "(4,0,0) is outside the shape 4x4"), true)
 }
+
+func TestAScrapedFamilyThatIsMissingSaysWhy(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t)
+	host := f.Slice(simhost.Spec{Name: "s", AcceleratorType: "v6e-1"}).Hosts[0]
+	addr := holdPort(t)
+	flags := []string{"--host-root", host.Root, "--scrape", "http://" + addr, "--scrape-family", "ici_*"}
+	out, _, code := f.Ctl(append([]string{"local", "--metric", "ici_errors"}, flags...)...)
+	testkit.Equal(t, "local", fmt.Sprint(code, " ", out), "0 ici_errors: nothing listens at "+addr+"\n")
+	out, _, _ = f.Ctl(append([]string{"doctor", "-o", "csv", "--nats", "nats://" + addr, "--server", addr}, flags...)...)
+	testkit.Equal(t, out, strings.Contains(out, "scrape,problem,"+addr+",ici_*: nothing listens"), true)
+
+	coords := filepath.Join(t.TempDir(), "coords.json")
+	testkit.Must(t, os.WriteFile(coords, []byte("{}"), 0o600))
+	out, _, _ = f.Ctl("local", "--host-root", host.Root, "--coords-file", coords)
+	testkit.Equal(t, out, strings.Contains(out, "\ncoords_file: "+coords+": no coordinates"), true)
+}

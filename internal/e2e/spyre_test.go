@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -94,14 +95,17 @@ func TestLocalStreams(t *testing.T) {
 	t.Parallel()
 	host := fleettest.New(t).Slice(simhost.Spec{Name: "s", AcceleratorType: "v6e-1"}).Hosts[0]
 	testkit.Must(t, host.StartJob())
-	const header, value = "metric,row,column,value,unit\n", "duty_cycle_percent,0,device,0,\nduty_cycle_percent,0,duty_cycle,97.25,%\n"
-	const line = `[{"name":"duty_cycle_percent","note":null,"columns":[{"caveat":null,"name":"device","unit":null},{"caveat":null,"name":"duty_cycle","unit":"%"}],"rows":[{"device":0,"duty_cycle":97.25}]}]` + "\n"
+	const header, value = "time,metric,row,column,value,unit\n", "NOW,duty_cycle_percent,0,device,0,\nNOW,duty_cycle_percent,0,duty_cycle,97.25,%\n"
+	const line = `{"time":"NOW","data":[{"name":"duty_cycle_percent","note":null,"columns":[{"caveat":null,"name":"device","unit":null},{"caveat":null,"name":"duty_cycle","unit":"%"}],"rows":[{"device":0,"duty_cycle":97.25}]}]}` + "\n"
 	for format, want := range map[string][]string{"csv": {header + value, value, value}, "json": {line, line, line}} {
 		ctx, cancel := context.WithCancel(t.Context())
 		out := &lineCounter{stop: cancel}
 		code := ctl.Run(ctx, []string{
 			"local", "--host-root", host.Root, "--libtpu-addr", host.LibtpuAddr, "--metric", "duty_cycle_percent", "--streaming", "--rate", "0.05", "-o", format,
 		}, ctl.Streams{Out: out, Err: t.Output()})
+		for i, text := range out.lines {
+			out.lines[i] = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]{12}Z`).ReplaceAllString(text, "NOW")
+		}
 		testkit.Equal(t, format, out.lines, want)
 		testkit.Equal(t, "exit code", code, 0)
 	}

@@ -14,7 +14,8 @@ const (
 	// A sign counts once two reports this far apart agree on it.
 	confirmOffBus  = 200 * time.Millisecond
 	confirmInPlace = 2 * time.Second
-	// On Power, a frozen slot reads as all ones until the kernel's EEH has reset it.
+	// On Power, a frozen slot reads as all ones until the kernel's EEH has reset it,
+	// for which that may also take the card off the bus.
 	confirmOnPower = time.Minute
 	// After a boot, chips get this long to appear, and then to find their driver.
 	bootGrace   = 2 * time.Minute
@@ -43,6 +44,8 @@ func (c Clock) Chip(h *inventory.Host, slot *inventory.Slot) (fleetv1.Health, st
 		return unknown, "not on the PCI bus; confirming"
 	case slot.NodeMissing.Active():
 		return unknown, "device node not found"
+	case slot.Amiss() && slot.Virtual:
+		return unknown, "not answering"
 	case slot.Amiss():
 		return unknown, "not answering; confirming"
 	case slot.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() == "LAMED" }):
@@ -63,12 +66,14 @@ var hostIs = map[fleetv1.HostState]string{
 }
 
 func causeOfDeath(h *inventory.Host, slot *inventory.Slot) string {
-	booted, confirm := h.Uptime >= bootGrace, confirmInPlace
+	booted, confirm, confirmMissing := h.Uptime >= bootGrace, confirmInPlace, confirmOffBus
 	if strings.HasPrefix(h.Report.GetMachine().GetArchitecture(), "ppc64") {
-		confirm = confirmOnPower
+		confirm, confirmMissing = confirmOnPower, confirmOnPower
 	}
 	switch {
-	case slot.Missing.Lasted(confirmOffBus) && (slot.WasWhole || booted):
+	case slot.Virtual: // it also reads as ones while its card takes it away
+		return ""
+	case slot.Missing.Lasted(confirmMissing) && (slot.WasWhole || booted):
 		if slot.Chip != nil {
 			return "one of its PCI functions is off the bus"
 		} else if slot.WasWhole {

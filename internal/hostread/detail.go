@@ -78,13 +78,14 @@ func (s *Sampler) Detail(ctx context.Context) *fleetv1.Detail {
 	if len(ports) > 0 {
 		detail.Sources = append(detail.Sources, source.Status(fleetv1.Source_SOURCE_LIBTPU_DETAIL, source.Outcome(ports, nil)))
 	}
-	if len(pages) > 0 {
-		detail.Sources = append(detail.Sources, source.Status(fleetv1.Source_SOURCE_SCRAPE, source.Outcome(pages, nil)))
+	pagesErr := source.Outcome(pages, source.Absent("no --scrape, and discovery is off"))
+	if len(pages)+len(s.config.ScrapeFamilies) > 0 {
+		detail.Sources = append(detail.Sources, source.Status(fleetv1.Source_SOURCE_SCRAPE, pagesErr))
 	}
 	if table := last.cards.Table(); table != nil {
 		detail.Metrics = append(detail.Metrics, table)
 	}
-	detail.Metrics = fit(slices.Concat(detail.Metrics, libtpu.Tables(values(ports)), last.status.Tables(), last.driver, scrape.Tables(values(pages), s.config.ScrapeFamilies)))
+	detail.Metrics = fit(slices.Concat(detail.Metrics, libtpu.Tables(values(ports)), last.status.Tables(), last.driver, scrape.Tables(values(pages), pagesErr, s.config.ScrapeFamilies)))
 	return detail
 }
 

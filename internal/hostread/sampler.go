@@ -44,6 +44,7 @@ type Sampler struct {
 
 	boot     *source.Poller[machine.Boot]
 	bus      *source.Poller[[]*fleetv1.BusChip]
+	health   pci.Health
 	finder   *holders.Finder
 	holders  *source.Poller[holders.Found]
 	logs     *source.Poller[[]*fleetv1.LogFault]
@@ -84,6 +85,7 @@ func NewSampler(config Config, options Options) (*Sampler, error) {
 		boot:     source.NewPoller(func(context.Context) (machine.Boot, error) { return machine.ReadBoot(root) }),
 		bus:      source.NewPoller(func(context.Context) ([]*fleetv1.BusChip, error) { return pci.Read(root) }),
 		facts:    source.NewPoller(func(context.Context) (*fleetv1.HostFacts, error) { return machine.ReadFacts(root) }),
+		health:   pci.Health{Root: root},
 		finder:   holders.NewFinder(root),
 		identity: newIdentity(config, options.Interval),
 		runtimes: runtimes{alwaysHLO: options.AlwaysHLO},
@@ -190,6 +192,11 @@ func (s *Sampler) sample(ctx context.Context, patience time.Duration) *fleetv1.R
 	deadline := waiting.Done()
 	s.collectBoot(report, deadline)
 	busRead := s.collectChips(report, deadline)
+	if busRead {
+		if err := s.health.Add(ctx, report.Chips, deadline); err != nil {
+			note(report, fleetv1.Source_SOURCE_PCI_HEALTH, err)
+		}
+	}
 	s.collectHolders(report, deadline)
 	if withCards != nil {
 		withCards.collect(report, deadline, busRead, s.held.Value.Holders)

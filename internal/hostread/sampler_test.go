@@ -3,8 +3,11 @@ package hostread
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -125,6 +128,24 @@ func TestHungSourcesPileNothingUp(t *testing.T) {
 	testkit.Must(t, release())
 	host.SetRuntimeFault(simhost.NoFault)
 	await("machine ok, pci ok, holders ok, libtpu ok, metadata ok, cores ok, logs absent, notices ok")
+}
+
+func TestAHungConfigSpaceHidesNoChip(t *testing.T) {
+	host, sampler := newSampler(t, asIs)
+	config := func(address string) string { return filepath.Join(host.Root, "sys/bus/pci/devices", address, "config") }
+	testkit.Must(t, syscall.Mkfifo(config("0000:00:04.0"), 0o600))
+	testkit.Must(t, os.WriteFile(config("0000:00:05.0"), make([]byte, 64), 0o600))
+	testkit.Eventually(t, func() error {
+		report := sampler.Sample(t.Context(), 50*time.Millisecond)
+		if got := states(report); !strings.Contains(got, "pci ok") || !strings.HasSuffix(got, "pci health timed out") || !report.Chips[1].Functions[0].GetAnswers() {
+			return fmt.Errorf("got %s", got)
+		}
+		testkit.Equal(t, "the hung chip is listed, with no answer", len(report.Chips) == 4 && report.Chips[0].Functions[0].Answers == nil, true)
+		return nil
+	})
+	pipe, err := os.OpenFile(config("0000:00:04.0"), os.O_RDWR, 0) // lets the read end
+	testkit.Must(t, err)
+	pipe.Close()
 }
 
 func TestHungCoreStatesCostNoReadings(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/fleetmon/fleetmon/internal/hostread/scrape"
 	"github.com/fleetmon/fleetmon/internal/hostread/tpulog"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -21,7 +22,7 @@ func (s *Sampler) Tried(which fleetv1.Source) string {
 		under("proc/uptime")
 	case fleetv1.Source_SOURCE_HOST_FACTS:
 		under("proc/loadavg", "proc/meminfo")
-	case fleetv1.Source_SOURCE_PCI:
+	case fleetv1.Source_SOURCE_PCI, fleetv1.Source_SOURCE_PCI_HEALTH:
 		under("sys/bus/pci/devices")
 	case fleetv1.Source_SOURCE_HOLDERS:
 		under("proc/*/fd")
@@ -33,7 +34,7 @@ func (s *Sampler) Tried(which fleetv1.Source) string {
 		}
 	case fleetv1.Source_SOURCE_SCRAPE:
 		for _, endpoint := range s.endpoints(s.latest.Load()) {
-			places = append(places, endpoint.Host+endpoint.Path)
+			places = append(places, scrape.Name(endpoint))
 		}
 	case fleetv1.Source_SOURCE_METADATA, fleetv1.Source_SOURCE_NOTICES:
 		return s.identity.metadataURL

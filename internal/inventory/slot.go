@@ -84,18 +84,24 @@ func (s *Slot) observe(chip *fleetv1.BusChip, now time.Time, mark Mark) {
 	s.Chip = chip
 	whole := chip != nil && len(chip.GetFunctions()) >= int(chip.GetFunctionsExpected())
 	hasNodes := whole && s.HasNodes()
-	// A card that is handed to another driver, as for virtual functions, loses its node and is well.
-	if s.Virtual || s.Kind == spyre.Kind && s.AllFunctions(func(f *fleetv1.BusFunction) bool { return f.GetDriver() != "" && f.GetNode() == "" }) {
+	// A card that is unbound or handed to another driver, as for virtual functions, loses its node and is well.
+	if s.Virtual || s.Kind == spyre.Kind && s.AllFunctions(func(f *fleetv1.BusFunction) bool { return f.GetNode() == "" }) {
 		s.HadNodes = false
 	}
 	nodesDue := s.HadNodes || whole && s.AllFunctions(func(f *fleetv1.BusFunction) bool { return f.GetDriver() != "" && f.GetNode() != "" })
 	s.Missing.observe(!whole, now, mark)
 	s.NodeMissing.observe(nodesDue && !hasNodes && !s.Virtual, now, mark)
-	// A virtual function reads as ones while its card takes it away.
-	s.Mute.observe(!s.Virtual && s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.Answers != nil && !f.GetAnswers() }), now, mark)
-	s.Condemned.observe(s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() == "DEAD" }), now, mark)
+	// A file that could not be read is no recovery.
+	if mute := s.AnyFunction(readsAsOnes); mute || !s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.Answers == nil }) {
+		s.Mute.observe(mute, now, mark)
+	}
+	if chip == nil || s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() != "" }) {
+		s.Condemned.observe(s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() == "DEAD" }), now, mark)
+	}
 	s.WasWhole, s.HadNodes = s.WasWhole || whole, s.HadNodes || hasNodes
 }
+
+func readsAsOnes(f *fleetv1.BusFunction) bool { return f.Answers != nil && !f.GetAnswers() }
 
 // reboot forgets what held only for the last boot, as chips take a while to come up.
 func (s *Slot) reboot() {
@@ -121,8 +127,13 @@ func (h *Host) observeBus(chips []*fleetv1.BusChip, now time.Time) {
 		}
 		*h.Slots[i] = Slot{Address: chip.GetPciAddress(), Kind: chip.GetKind(), Virtual: chip.GetVirtual(), lastNumber: pairing.None}
 	}
+	// Virtual functions come and go, so a host that has only those is held to no count.
+	if slices.ContainsFunc(h.Slots, func(s *Slot) bool { return s.Address != "" }) {
+		h.guest = !slices.ContainsFunc(h.Slots, func(s *Slot) bool { return s.Address != "" && !s.Virtual })
+	}
+	h.Slots = slices.DeleteFunc(h.Slots, func(s *Slot) bool { return h.guest && s.Address == "" })
 	// A lowered count leaves the block its size, or the chips' ranks would shift.
-	for h.chipsExpected > 0 && h.Physical() < max(h.chipsExpected, min(h.Geometry.Block.Volume(), bus.MaxChips)) {
+	for !h.guest && h.chipsExpected > 0 && h.Physical() < max(h.chipsExpected, min(h.Geometry.Block.Volume(), bus.MaxChips)) {
 		h.Slots = append(h.Slots, &Slot{lastNumber: pairing.None})
 	}
 
@@ -165,7 +176,7 @@ func (h *Host) excuse() {
 	}
 	lowered := h.chipsExpected > 0 && h.chipsExpected != h.Geometry.Block.Volume()
 	for _, slot := range h.Slots {
-		slot.Excused = lowered && slot.Amiss() && (slot.Excused || well >= h.chipsExpected)
+		slot.Excused = lowered && slot.Amiss() && !slot.Virtual && (slot.Excused || well >= h.chipsExpected)
 	}
 }
 

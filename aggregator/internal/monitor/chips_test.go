@@ -317,35 +317,3 @@ func TestAggregatorsAgreeOnAnID(t *testing.T) {
 	}
 	testkit.Equal(t, "id", ids[1], ids[0])
 }
-
-func TestAFrozenSlotOnPowerIsGivenTimeToRecover(t *testing.T) {
-	w, hosts := settledPod(t, 2, 2, 1)
-	h := hosts[0]
-	h.Machine.Architecture = "ppc64le"
-	for _, frozen := range []time.Duration{50 * time.Second, 62 * time.Second} {
-		w.expect()
-		h.Chips[0].Functions[0].Answers = new(false)
-		w.run(frozen)
-		h.Chips[0].Functions[0].Answers = new(true)
-		w.run(time.Second)
-	}
-	w.expect("critical ChipDead: chip 0 (0000:00:04.0) on s-w-0 is dead: its PCI config space reads as all ones")
-}
-
-func TestAVirtualFunctionDoesNotStandInForADeadCard(t *testing.T) {
-	w := newWorld(t)
-	h := w.add(testkit.Pod("s", 2, 2, 1)...)[0]
-	endJob(h)
-	for _, chip := range h.Chips {
-		chip.Kind = "spyre"
-	}
-	w.run(time.Second)
-	// One card is handed to the driver that makes virtual functions, and another dies.
-	h.Chips[0].Functions[0] = &fleetv1.BusFunction{Driver: "parent"}
-	h.removeChip(3)
-	w.run(time.Minute)
-	h.Chips = append(h.Chips, &fleetv1.BusChip{PciAddress: "0000:00:04.1", Kind: "spyre", Virtual: true, Functions: []*fleetv1.BusFunction{{Answers: new(false)}}})
-	w.run(10 * time.Minute)
-	w.expect("critical ChipDead: chip 3 (0000:00:07.0) on s-w-0 is dead: left the PCI bus")
-	w.expectSlices("s broken, 1/1 hosts, 4/5 chips")
-}

@@ -1,16 +1,12 @@
 package command
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
@@ -46,7 +42,12 @@ func (a *app) local() *cobra.Command {
 fleetctl metrics instead; naming sequencer_state_detailed asks the job for HLO
 text, which slows it. --config takes the agent's own file.`,
 		Example: "  sudo fleetctl local\n  fleetctl local --metric hbm_usage --metric duty_cycle_percent --streaming --rate 0.5",
-		Args:    cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("local takes no arguments; metrics are chosen with --metric")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			host, err := local.Open(sources, hostread.Options{Interval: max(rate, time.Second), AlwaysHLO: slices.Contains(c.patterns, metric.SequencerDetail)})
 			if err != nil {
@@ -92,47 +93,15 @@ func (o output) printLook(c *choice, look local.Look) error {
 	shown := slices.DeleteFunc(all, func(m *fleetv1.Metric) bool {
 		return len(m.GetRows()) == 0 || !slices.Contains(underChips, m.GetName())
 	})
+	for _, status := range look.Statuses() {
+		if status.GetState() > fleetv1.SourceState_SOURCE_STATE_ABSENT {
+			shown = append(shown, &fleetv1.Metric{Name: vocab.Key(status.GetSource()), Note: status.GetDetail() + " (see fleetctl doctor)"})
+		}
+	}
 	if len(shown) == 0 {
 		return nil
 	}
 	return o.print(append([]string{""}, listing.MetricTables(shown, o.format == formatWide)...))
-}
-
-// stream draws each frame whole, in place on a terminal and else after the last.
-func (o output) stream(ctx context.Context, rate time.Duration, draw func(output) error) error {
-	ticker := time.NewTicker(rate)
-	defer ticker.Stop()
-	for first := true; ; first = false {
-		var frame bytes.Buffer
-		buffered := o
-		buffered.out = &frame
-		if err := draw(buffered); err != nil || ctx.Err() != nil {
-			return err
-		}
-		data := frame.Bytes()
-		switch {
-		case o.format == formatJSON:
-			var line bytes.Buffer
-			if err := json.Compact(&line, data); err != nil {
-				return err
-			}
-			data = append(line.Bytes(), '\n')
-		case o.format == formatCSV && !first:
-			_, data, _ = bytes.Cut(data, []byte("\n"))
-		case o.format != formatCSV && o.interactive():
-			data = append([]byte(ansi.CursorHomePosition+ansi.EraseScreenBelow), data...)
-		case o.format != formatCSV:
-			data = append(data, '\n')
-		}
-		if _, err := o.out.Write(data); err != nil {
-			return err
-		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return nil
-		}
-	}
 }
 
 func (a *app) doctor() *cobra.Command {

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/fleetmon/fleetmon/ctl/internal/listing"
 	"github.com/fleetmon/fleetmon/internal/metric"
-	"github.com/fleetmon/fleetmon/internal/settings"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -18,9 +18,12 @@ import (
 type choice struct {
 	patterns []string
 	list     bool
+	// seen has the patterns that were good in an earlier look. A stream outlasts their metrics.
+	seen map[string]bool
 }
 
 func (c *choice) addFlags(flags *pflag.FlagSet) {
+	c.seen = map[string]bool{}
 	flags.StringSliceVar(&c.patterns, "metric", nil, "show the metric with this `name`, or those that match a pattern such as 'orbax_*'; repeatable")
 	flags.BoolVar(&c.list, "list", false, "list the metrics, and why any is missing")
 }
@@ -37,11 +40,14 @@ func (c *choice) pick(all []*fleetv1.Metric) (picked []*fleetv1.Metric, err erro
 	}
 	for _, pattern := range c.patterns {
 		found := slices.DeleteFunc(slices.Clone(all), func(m *fleetv1.Metric) bool { return !matches(pattern, m.GetName()) })
-		if len(found) == 0 && metric.Known(pattern) {
-			found = []*fleetv1.Metric{{Name: pattern, Note: "this host has no such hardware"}}
-		} else if len(found) == 0 {
-			return nil, settings.Invalid{Err: fmt.Errorf("--metric: this host has none named %q; --list shows what it has", pattern)}
+		if len(found) == 0 {
+			why, err := whyMissing(pattern, all)
+			if err != nil && !c.seen[pattern] {
+				return nil, err
+			}
+			found = []*fleetv1.Metric{{Name: pattern, Note: why}}
 		}
+		c.seen[pattern] = true
 		for _, m := range found {
 			if !slices.Contains(picked, m) {
 				picked = append(picked, m)
@@ -49,6 +55,20 @@ func (c *choice) pick(all []*fleetv1.Metric) (picked []*fleetv1.Metric, err erro
 		}
 	}
 	return picked, nil
+}
+
+// whyMissing explains a name that no metric has. With an error, it may be a mistake.
+func whyMissing(name string, all []*fleetv1.Metric) (string, error) {
+	if metric.Known(name) {
+		return "this host has no such hardware", nil
+	}
+	for _, m := range all {
+		// A --scrape-family that matches nothing is listed under its pattern.
+		if len(m.GetRows()) == 0 && matches(m.GetName(), name) {
+			return m.GetNote(), nil
+		}
+	}
+	return "the host no longer has it", fmt.Errorf("--metric: this host has none named %q; --list shows what it has", name)
 }
 
 func (o output) printMetrics(c *choice, all []*fleetv1.Metric) error {
@@ -63,6 +83,9 @@ func (o output) printMetrics(c *choice, all []*fleetv1.Metric) error {
 	case o.format == formatJSON:
 		return printList(o, listing.Metrics, picked, "")
 	case o.format == formatCSV:
+		if len(listing.ValuesOf(picked)) == 0 {
+			fmt.Fprintf(o.messages, "%s: %s\n", picked[0].GetName(), picked[0].GetNote())
+		}
 		return printList(o, listing.MetricValues, listing.ValuesOf(picked), "")
 	default:
 		return o.print(listing.MetricTables(picked, o.format == formatWide))
@@ -78,7 +101,12 @@ func (a *app) metrics() *cobra.Command {
 leave out. Memory, duty cycle, holders and faults are as of the last report; the
 rest comes with every tenth.`,
 		Example: "  fleetctl metrics train-w-5 --metric hlo_exec_timing --metric '*_latency'",
-		Args:    cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("want one HOST, as fleetctl hosts names it; metrics are chosen with --metric")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			all, err := a.client.Metrics(cmd.Context(), args[0])
 			if err != nil {

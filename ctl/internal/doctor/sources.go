@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetmon/fleetmon/ctl/internal/local"
 	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/metric"
 	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -57,6 +58,7 @@ var rules = map[fleetv1.Source]rule{
 	fleetv1.Source_SOURCE_MACHINE:    {fix: checkRoot},
 	fleetv1.Source_SOURCE_HOST_FACTS: {fix: checkRoot},
 	fleetv1.Source_SOURCE_PCI:        {found: chips, fix: checkRoot},
+	fleetv1.Source_SOURCE_PCI_HEALTH: {fix: "if this lasts, the chip or its driver hangs: look for its PCI address in the kernel's log"},
 	fleetv1.Source_SOURCE_HOLDERS: {
 		found: says(func(r *fleetv1.Report) string { return vocab.Count(len(r.GetHolders()), "holder") }),
 		fix:   "run as root, or with CAP_DAC_READ_SEARCH and CAP_SYS_PTRACE; in a container, share the host's pids",
@@ -86,8 +88,12 @@ var rules = map[fleetv1.Source]rule{
 		absent: normal("a job writes it when it starts"), fix: "write it as docs/topology.md shows",
 	},
 	fleetv1.Source_SOURCE_SCRAPE: {
-		absent: normal("only GKE serves port 2112, and only a job with Orbax or Pygrain telemetry on serves 9431"),
-		fix:    "check that each --scrape serves Prometheus text, of at most 2 MiB",
+		found: families,
+		absent: func(l local.Look, f *Finding) {
+			normal("only GKE serves port 2112, and only a job with telemetry on serves 9431; if any other should be up, check --scrape")(l, f)
+			families(l, f)
+		},
+		fix: "check that each --scrape serves Prometheus text, of at most 2 MiB",
 	},
 	fleetv1.Source_SOURCE_AIU_SMI: {
 		found: cards, absent: noCardReadings,
@@ -120,12 +126,24 @@ func chips(l local.Look, f *Finding) {
 		f.Result, f.Verdict, f.Advice = "no TPU or Spyre card is on the bus", Problem, "run this on an accelerator host, or "+checkRoot
 		return
 	}
-	f.Result = vocab.Count(len(l.Chips), l.Chips[0].GetKind()+" chip")
+	f.Result = vocab.Count(len(l.Report.GetChips()), strings.TrimSpace(l.Chips[0].GetKind()+" chip"))
 	for _, chip := range l.Chips {
 		if chip.GetHealth() != fleetv1.Health_HEALTH_OK {
 			f.Result += fmt.Sprintf("; chip %d is %s: %s", chip.GetIndex(), vocab.Word(chip.GetHealth()), chip.GetReason())
 			f.Verdict, f.Advice = Problem, "look for its PCI address in the kernel's log; with no driver bound, the VM's image is likely the wrong one"
+			if chip.GetPciAddress() == "" {
+				f.Advice = "if the host should have fewer chips, check --expect-chips and --topology; else look for PCI errors in the kernel's log"
+			}
 			return
+		}
+	}
+}
+
+// families finds the table that stands for a --scrape-family with no match.
+func families(l local.Look, f *Finding) {
+	for _, m := range l.Detail.GetMetrics() {
+		if !metric.Known(m.GetName()) && len(m.GetRows()) == 0 {
+			f.Result, f.Verdict, f.Advice = m.GetName()+": "+m.GetNote(), Problem, "check --scrape, and --scrape-family, which takes a pattern such as ici_*"
 		}
 	}
 }

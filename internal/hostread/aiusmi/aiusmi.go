@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -39,8 +41,11 @@ type Supervisor struct {
 	mu      sync.Mutex
 	version string
 	asked   bool
-	// aiu-smi has one mode for physical functions and one for virtual ones.
-	groups [2]group
+	// groups has a process for each of aiu-smi's two modes, and for each card that runs alone.
+	groups map[string]*group
+	// alone has the cards whose shared process failed. One bad file ends aiu-smi
+	// for all, and it does not say which.
+	alone map[string]bool
 }
 
 type group struct {
@@ -53,7 +58,7 @@ type group struct {
 // NewSupervisor returns a supervisor of program, an absolute path, which finds metrics files by patterns.
 func NewSupervisor(program, hostRoot string, patterns []string) *Supervisor {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Supervisor{program: program, hostRoot: hostRoot, patterns: patterns, now: time.Now, ctx: ctx, cancel: cancel}
+	return &Supervisor{program: program, hostRoot: hostRoot, patterns: patterns, now: time.Now, ctx: ctx, cancel: cancel, groups: map[string]*group{}, alone: map[string]bool{}}
 }
 
 // Close ends aiu-smi and waits for that.
@@ -67,33 +72,56 @@ func (s *Supervisor) Close() {
 // Read starts, stops or restarts aiu-smi as the cards call for, and returns the
 // recent rows, also beside an error.
 func (s *Supervisor) Read(cards []Card) (sample Sample, err error) {
-	var files [2][]*metricsFile
+	var files []*metricsFile
 	for _, card := range cards {
 		file, fileErr := locate(s.hostRoot, s.patterns, card, s.now())
-		if err = cmp.Or(err, fileErr); file != nil && card.Virtual {
-			files[1] = append(files[1], file)
-		} else if file != nil {
-			files[0] = append(files[0], file)
+		if err = cmp.Or(err, fileErr); file != nil {
+			files = append(files, file)
 		}
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sample.version = s.version
-	for i := range s.groups {
-		g := &s.groups[i]
-		s.tend(g, files[i])
+	shares := s.share(files)
+	for _, key := range slices.Sorted(maps.Keys(s.groups)) {
+		g := s.groups[key]
+		if s.tend(g, shares[key]); len(shares[key]) == 0 {
+			delete(s.groups, key)
+			continue
+		}
 		rows, state := g.recent()
-		sample.rows, sample.virtual = append(sample.rows, rows...), i == 1 && len(rows) > 0
+		sample.rows, sample.virtual = append(sample.rows, rows...), sample.virtual || shares[key][0].Virtual && len(rows) > 0
+		if s.alone[key] && state != nil && !source.IsAbsent(state) {
+			state = fmt.Errorf("%s: %w", key, state)
+		}
 		if err == nil || source.IsAbsent(err) {
 			err = cmp.Or(state, err)
 		}
 	}
-	if err == nil && len(files[0])+len(files[1]) == 0 {
+	if err == nil && len(files) == 0 {
 		err = source.Absent("no workload has a metrics file")
 	}
 	slices.SortFunc(sample.rows, func(a, b row) int { return cmp.Compare(a.address, b.address) })
 	return sample, err
+}
+
+// share gives each group its files, and adds the groups that are new.
+func (s *Supervisor) share(files []*metricsFile) map[string][]*metricsFile {
+	shares := map[string][]*metricsFile{}
+	for _, file := range files {
+		key := "physical"
+		if s.alone[file.Address] {
+			key = file.Address
+		} else if file.Virtual {
+			key = "virtual"
+		}
+		if shares[key] = append(shares[key], file); s.groups[key] == nil {
+			s.groups[key] = &group{}
+		}
+	}
+	maps.DeleteFunc(s.alone, func(address string, _ bool) bool { return shares[address] == nil })
+	return shares
 }
 
 func (s *Supervisor) tend(g *group, files []*metricsFile) {
@@ -103,13 +131,15 @@ func (s *Supervisor) tend(g *group, files []*metricsFile) {
 			g.pause = min(max(2*g.pause, firstPause), longestPause)
 			g.failure, g.retryAt = failure, s.now().Add(g.pause)
 		}
+		if failure != nil && len(g.run.files) > 1 {
+			for _, file := range g.run.files {
+				s.alone[file.Address] = true
+			}
+		}
 		if failure != nil || !slices.EqualFunc(g.run.files, files, (*metricsFile).same) {
 			g.run.stop()
 			g.run = nil
 		}
-	}
-	if len(files) == 0 {
-		*g = group{}
 	}
 	if g.run != nil || len(files) == 0 || s.now().Before(g.retryAt) || s.ctx.Err() != nil {
 		return

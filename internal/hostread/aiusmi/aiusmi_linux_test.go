@@ -133,6 +133,16 @@ func TestReadingsGoNullAndAStuckProcessIsRestarted(t *testing.T) {
 	r.await(0, "[70 0 0] <nil>")
 }
 
+func TestABadFileCostsOnlyItsOwnCard(t *testing.T) {
+	r := newRig(t)
+	r.work(0)
+	bad := filepath.Join(r.host.Root, "tmp/metrics.0000:13:00.0")
+	testkit.Must(t, errors.Join(os.MkdirAll(filepath.Dir(bad), 0o755), os.WriteFile(bad, make([]byte, 64), 0o600)))
+	r.await(0, "[50.5 0 0] 0000:13:00.0: aiu-smi ended: exit status 3")
+	testkit.Must(t, os.Remove(bad))
+	r.await(0, "[50.5 0 0] <nil>")
+}
+
 func TestWhichFileIsACards(t *testing.T) {
 	r := newRig(t, "/data/*/m_"+BusID)
 	find := func(card int, age time.Duration) string {
@@ -151,7 +161,14 @@ func TestWhichFileIsACards(t *testing.T) {
 	r.work(1)
 	file := filepath.Join(r.host.Root, r.host.MetricsFile(1))
 	testkit.Equal(t, "in its container", find(1, 0), "tmp/metrics.0000:13:00.0")
-	testkit.Must(t, os.Chmod(file, 0))
+	for _, pipe := range []string{"data", "usr"} { // where a pattern has a folder
+		testkit.Must(t, syscall.Mkfifo(filepath.Join(filepath.Dir(file), "..", pipe), 0o600))
+	}
+	testkit.Equal(t, "beside pipes", find(1, 0), "tmp/metrics.0000:13:00.0")
+	later := filepath.Join(r.host.Root, "data/x/m_0000:13:00.0")
+	testkit.Must(t, errors.Join(os.WriteFile(later, make([]byte, 64), 0o600), os.Chtimes(later, time.Time{}, time.Now().Add(time.Hour))))
+	testkit.Equal(t, "a newer one on the host", find(1, 0), "data/x/m_0000:13:00.0")
+	testkit.Must(t, errors.Join(os.Remove(later), os.Chmod(file, 0)))
 	testkit.Equal(t, "denied", find(1, 0), "true")
 	testkit.Must(t, errors.Join(os.Remove(file), os.Symlink(filepath.Join(r.host.Root, "data/x/m_0000:12:00.0"), file)))
 	testkit.Equal(t, "a link out of the container", find(1, 0), "false")

@@ -38,28 +38,32 @@ type metricsFile struct {
 	info       fs.FileInfo
 }
 
-// locate looks in the holder's own file system first, since each container has
-// its own /tmp. It returns nil if the card has no file.
+// locate also looks in the holder's own file system, since each container has
+// its own /tmp. It returns the card's newest file, or nil if it has none.
 func locate(hostRoot string, patterns []string, card Card, now time.Time) (*metricsFile, error) {
 	roots := []string{hostRoot}
 	if card.Holder != 0 {
 		roots = []string{filepath.Join(hostRoot, "proc", strconv.Itoa(card.Holder), "root"), hostRoot}
 	}
+	var found *metricsFile
 	var rootErr error
 	for _, root := range roots {
 		file, err := newest(root, patterns, card)
 		if os.IsPermission(err) {
 			rootErr = err
 		}
-		if file == nil || card.Holder == 0 && now.Sub(file.info.ModTime()) > staleAfter {
-			continue
+		if file != nil && (found == nil || file.info.ModTime().After(found.info.ModTime())) {
+			found = file
 		}
-		if !readableWithoutCapabilities(file.info) {
-			return nil, fmt.Errorf("aiu-smi runs unprivileged, and may not read /%s: %w", file.name, fs.ErrPermission)
-		}
-		return file, nil
 	}
-	return nil, rootErr
+	switch {
+	case found == nil || card.Holder == 0 && now.Sub(found.info.ModTime()) > staleAfter:
+		return nil, rootErr
+	case !readableWithoutCapabilities(found.info):
+		return nil, fmt.Errorf("aiu-smi runs unprivileged, and may not read /%s: %w", found.name, fs.ErrPermission)
+	default:
+		return found, nil
+	}
 }
 
 func newest(dir string, patterns []string, card Card) (found *metricsFile, err error) {
@@ -69,8 +73,7 @@ func newest(dir string, patterns []string, card Card) (found *metricsFile, err e
 	}
 	defer root.Close()
 	for _, pattern := range patterns {
-		matches, _ := fs.Glob(root.FS(), strings.TrimLeft(strings.ReplaceAll(pattern, BusID, card.Address), "/")) // the patterns were checked at the start
-		for _, name := range matches {
+		for _, name := range confine.Glob(root, strings.TrimLeft(strings.ReplaceAll(pattern, BusID, card.Address), "/")) {
 			info, err := root.Lstat(name)
 			// aiu-smi gives up for good on a file that it finds shorter than its header.
 			if err == nil && info.Mode().IsRegular() && info.Size() >= 32 && (found == nil || info.ModTime().After(found.info.ModTime())) {

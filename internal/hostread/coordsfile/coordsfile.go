@@ -44,17 +44,28 @@ func Read(path string) ([]grid.Vector, error) {
 }
 
 func load(path string) ([]byte, error) {
-	// A Kubernetes volume reaches its files through links.
-	path, err := filepath.EvalSymlinks(path)
+	folder, err := filepath.EvalSymlinks(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.OpenRoot(filepath.Dir(path))
+	dir, err := os.OpenRoot(folder)
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
-	file, info, err := confine.Open(dir, filepath.Base(path))
+	// A Kubernetes volume reaches its files through links, but a job's link must not lead out of the folder.
+	name := filepath.Base(path)
+	if _, err := dir.Stat(name); err != nil {
+		return nil, err
+	}
+	target, err := filepath.EvalSymlinks(filepath.Join(folder, name))
+	if err == nil {
+		name, err = filepath.Rel(folder, target)
+	}
+	if err != nil {
+		return nil, err
+	}
+	file, info, err := confine.Open(dir, name)
 	if err != nil {
 		return nil, err
 	}

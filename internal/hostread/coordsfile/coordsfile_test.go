@@ -1,6 +1,7 @@
 package coordsfile
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,5 +51,20 @@ func TestErrorsNameTheCauseAndNotTheContent(t *testing.T) {
 	testkit.Must(t, syscall.Mkfifo(pipe, 0o600))
 	if _, err := Read(pipe); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 		t.Errorf("with a pipe: %v", err)
+	}
+}
+
+func TestALinkIsFollowedOnlyWithinTheFolder(t *testing.T) {
+	dir := t.TempDir()
+	testkit.Must(t, errors.Join(os.MkdirAll(dir+"/job/v1", 0o700), os.WriteFile(dir+"/job/v1/c", []byte(`{"coords": [[1, 2]]}`), 0o600),
+		os.Link(dir+"/job/v1/c", dir+"/other"), os.Symlink("v1", dir+"/job/..data"), os.Symlink("..data/c", dir+"/job/inside"),
+		os.Symlink("../other", dir+"/job/outside"), os.Symlink(dir+"/none", dir+"/job/nowhere")))
+	coords, err := Read(dir + "/job/inside")
+	testkit.Must(t, err)
+	testkit.Equal(t, "coordinates", coords, []grid.Vector{{1, 2, 0}})
+	for _, name := range []string{"outside", "nowhere"} {
+		if _, err := Read(dir + "/job/" + name); err == nil || !strings.Contains(err.Error(), "escapes") {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }

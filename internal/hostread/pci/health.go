@@ -2,7 +2,11 @@ package pci
 
 import (
 	"bytes"
+	"cmp"
+	"context"
+	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -10,24 +14,64 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/internal/hostread/source"
 	"github.com/fleetmon/fleetmon/internal/hostread/sysfile"
 	"github.com/fleetmon/fleetmon/internal/plaintext"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// readHealth adds what sysfs says of a function's state. A VM may offer none of
+// Health reads each function's state apart from the bus and from the others, since
+// these files ask the device or wait for its driver, and so can hang.
+type Health struct {
+	Root    string
+	pollers map[place]*source.Poller[*fleetv1.BusFunction]
+}
+
+type place struct{ address, node string }
+
+// Add fills in the chips' health facts. Those that miss the deadline stay unknown, and the error names one.
+func (h *Health) Add(ctx context.Context, chips []*fleetv1.BusChip, deadline <-chan struct{}) (err error) {
+	if h.pollers == nil {
+		h.pollers = map[place]*source.Poller[*fleetv1.BusFunction]{}
+	}
+	functions := map[place]*fleetv1.BusFunction{}
+	for _, chip := range chips {
+		for _, f := range chip.Functions {
+			at := place{f.PciAddress, f.Node}
+			if functions[at] = f; h.pollers[at] == nil {
+				h.pollers[at] = source.NewPoller(func(context.Context) (*fleetv1.BusFunction, error) { return readHealth(h.Root, at), nil })
+			}
+			h.pollers[at].Start(ctx)
+		}
+	}
+	maps.DeleteFunc(h.pollers, func(at place, _ *source.Poller[*fleetv1.BusFunction]) bool { return functions[at] == nil })
+	for at, f := range functions {
+		if facts := h.pollers[at].Collect(deadline); facts.Err != nil {
+			err = cmp.Or(err, fmt.Errorf("%s: %w", at.address, facts.Err))
+		} else {
+			proto.Merge(f, facts.Value)
+		}
+	}
+	return err
+}
+
+// readHealth gives what sysfs says of a function's state. A VM may offer none of
 // these files, so one that cannot be read is simply not known.
-func readHealth(f *fleetv1.BusFunction, root, dir string) {
+func readHealth(root string, at place) *fleetv1.BusFunction {
+	f, dir := &fleetv1.BusFunction{}, filepath.Join(root, devicesDir, at.address)
 	f.Answers = answers(dir)
 	f.AerCorrectable = total(dir, "aer_dev_correctable", "TOTAL_ERR_COR")
 	f.AerNonfatal = total(dir, "aer_dev_nonfatal", "TOTAL_ERR_NONFATAL")
 	f.AerFatal = total(dir, "aer_dev_fatal", "TOTAL_ERR_FATAL")
 	f.LinkSpeed, f.MaxLinkSpeed = speed(dir, "current_link_speed"), speed(dir, "max_link_speed")
 	f.LinkWidth, f.MaxLinkWidth = width(dir, "current_link_width"), width(dir, "max_link_width")
-	if name, accel := strings.CutPrefix(f.Node, "/dev/accel"); accel {
+	if name, accel := strings.CutPrefix(at.node, "/dev/accel"); accel {
 		status, _ := sysfile.Read(root, "sys/class/accel", "accel"+name, "status")
 		f.DriverStatus = plaintext.Clip(status, 32)
 	}
+	return f
 }
 
 // answers looks at the whole header, since the ids alone read as ones on a healthy

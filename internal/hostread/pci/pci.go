@@ -84,7 +84,6 @@ func readFunction(root, address string) (*fleetv1.BusChip, error) {
 		_, err = os.Lstat(filepath.Join(root, function.Node))
 		function.NodePresent = err == nil
 	}
-	readHealth(function, root, dir)
 	chip.Functions, chip.NumaNode, chip.PcieSwitch = []*fleetv1.BusFunction{function}, number(dir, "numa_node"), upstreamPort(dir)
 	return chip, unlessGone(err)
 }

@@ -99,16 +99,14 @@ func TestHealthFacts(t *testing.T) {
 	host := slice.Hosts[0]
 	testkit.Must(t, host.MuteChip(1))
 	testkit.Must(t, host.SetDriverStatus(1, "DEAD"))
-	chips, err := Read(host.Root)
-	testkit.Must(t, err)
+	chips := withHealth(t, host.Root)
 	testkit.Equal(t, "with every file", chips[1].Functions[0], &fleetv1.BusFunction{
 		PciAddress: "0000:00:05.0", Driver: "tpu_v4", Node: "/dev/accel1", NodePresent: true, Answers: new(false), DriverStatus: "DEAD",
 		AerCorrectable: new(uint64(3)), AerNonfatal: new(uint64(0)), AerFatal: new(uint64(0)),
 		LinkSpeed: new(float32(16)), LinkWidth: new(uint32(8)), MaxLinkSpeed: new(float32(32)), MaxLinkWidth: new(uint32(16)),
 	}, protocmp.Transform())
 
-	chips, err = Read(newHost(t, "v6e-1").Root)
-	testkit.Must(t, err)
+	chips = withHealth(t, newHost(t, "v6e-1").Root)
 	testkit.Equal(t, "with none", chips[0].Functions[0],
 		&fleetv1.BusFunction{PciAddress: "0000:00:04.0", Driver: "vfio-pci", Node: "/dev/vfio/0", NodePresent: true}, protocmp.Transform())
 }
@@ -117,8 +115,14 @@ func readCards(t *testing.T, cards ...simhost.Card) []*fleetv1.BusChip {
 	t.Helper()
 	host, err := simhost.NewSpyreHost(t.TempDir(), "h", cards...)
 	testkit.Must(t, err)
-	chips, err := Read(host.Root)
+	return withHealth(t, host.Root)
+}
+
+func withHealth(t *testing.T, root string) []*fleetv1.BusChip {
+	t.Helper()
+	chips, err := Read(root)
 	testkit.Must(t, err)
+	testkit.Must(t, (&Health{Root: root}).Add(t.Context(), chips, nil))
 	return chips
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"syscall"
@@ -19,28 +20,67 @@ import (
 	"github.com/fleetmon/fleetmon/internal/hostread/source"
 )
 
-const maxPageBytes = 2 << 20
+const (
+	maxPageBytes = 2 << 20
+	// The parser's time grows faster than the square of a line's labels.
+	maxLineBytes = 4 << 10
+)
 
-// Families holds a page's families by name.
-type Families map[string]*dto.MetricFamily
+// Page is what one endpoint serves.
+type Page struct {
+	Endpoint string
+	Families map[string]*dto.MetricFamily
+}
+
+// Name writes an endpoint without its password and query.
+func Name(endpoint *url.URL) string { return endpoint.Host + endpoint.Path }
 
 // Read fetches and parses one endpoint.
-func Read(ctx context.Context, endpoint *url.URL) (Families, error) {
+func Read(ctx context.Context, endpoint *url.URL) (page Page, err error) {
+	page.Endpoint = Name(endpoint)
 	reply, err := fetch.Get(ctx, fetch.Request{URL: endpoint.String(), Header: http.Header{"Accept": {"text/plain;version=0.0.4"}}, Limit: maxPageBytes})
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		return nil, source.Absent("nothing listens at " + endpoint.Host)
+		return page, source.Absent("nothing listens at " + endpoint.Host)
 	}
 	if err == nil && reply.Status != http.StatusOK {
 		err = reply.Unexpected()
 	}
+	if err == nil {
+		page.Families, err = parse(ctx, reply.Body)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", endpoint.Host, err)
+		return page, fmt.Errorf("%s: %w", page.Endpoint, err)
+	}
+	return page, nil
+}
+
+func parse(ctx context.Context, text []byte) (map[string]*dto.MetricFamily, error) {
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; len(line) > maxLineBytes && line[0] != '#' {
+			return nil, fmt.Errorf("line %d is longer than 4 KiB", number)
+		}
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(reply.Body))
+	families, err := parser.TextToMetricFamilies(untilDone{ctx, bytes.NewReader(text)})
 	if bad, ok := errors.AsType[expfmt.ParseError](err); ok {
 		// The parser's message would quote the page.
-		return nil, fmt.Errorf("%s: line %d is not Prometheus text", endpoint.Host, bad.Line)
+		return nil, fmt.Errorf("line %d is not Prometheus text", bad.Line)
+	} else if err != nil {
+		return nil, err
 	}
-	return families, err
+	return families, nil
+}
+
+// untilDone stops the parser, which takes no context.
+type untilDone struct {
+	ctx  context.Context
+	text io.Reader
+}
+
+func (u untilDone) Read(p []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return u.text.Read(p)
 }

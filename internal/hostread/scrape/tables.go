@@ -2,6 +2,8 @@ package scrape
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"path"
@@ -11,17 +13,22 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/metric"
+	"github.com/fleetmon/fleetmon/internal/plaintext"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
 // Tables picks the families that fleetmon knows, then those that match one of
-// the patterns. A family that several pages have gets the rows of all.
-func Tables(pages []Families, patterns []string) (tables []*fleetv1.Metric) {
-	series := map[string][]*dto.Metric{}
-	for _, page := range pages {
-		for name, family := range page {
-			series[name] = append(series[name], family.GetMetric()...)
+// the patterns. A pattern that matches none becomes an empty table, with the
+// pages' error as its note if there is one.
+func Tables(pages []Page, pagesErr error, patterns []string) (tables []*fleetv1.Metric) {
+	series := join(pages)
+	var unmatched []*fleetv1.Metric
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(series)), func(name string) bool { return matches(pattern, name) }) && !metric.Known(pattern) {
+			why := cmp.Or(pagesErr, errors.New("no endpoint has such a family"))
+			unmatched = append(unmatched, &fleetv1.Metric{Name: plaintext.Clip(pattern, bus.MaxNameBytes), Note: plaintext.Clip(why.Error(), bus.MaxNameBytes)})
 		}
 	}
 	// take gives the first of the names that has any series.
@@ -46,15 +53,38 @@ func Tables(pages []Families, patterns []string) (tables []*fleetv1.Metric) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(series)) {
-		chosen := slices.ContainsFunc(patterns, func(pattern string) bool {
-			matched, _ := path.Match(pattern, name) // the patterns were checked at the start
-			return matched
-		})
-		if chosen && !metric.Known(name) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) }) && !metric.Known(name) {
 			tables = append(tables, withLabels(name, "", series[name]))
 		}
 	}
-	return tables
+	return append(tables, unmatched...)
+}
+
+func matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // the patterns were checked at the start
+	return matched
+}
+
+// join lists each family's series. Where several pages have a family, a label tells them apart.
+func join(pages []Page) map[string][]*dto.Metric {
+	pagesWith := map[string]int{}
+	for _, page := range pages {
+		for name := range page.Families {
+			pagesWith[name]++
+		}
+	}
+	series := map[string][]*dto.Metric{}
+	for _, page := range pages {
+		for name, family := range page.Families {
+			for _, s := range family.GetMetric() {
+				if pagesWith[name] > 1 {
+					s.Label = append(s.Label, &dto.LabelPair{Name: new("scraped_from"), Value: &page.Endpoint})
+				}
+				series[name] = append(series[name], s)
+			}
+		}
+	}
+	return series
 }
 
 // perAccelerator reads GKE's label accelerator_id, which ends in the host's own number for the device.
@@ -73,18 +103,27 @@ func perAccelerator(name string, series []*dto.Metric) *fleetv1.Metric {
 	return table.Metric
 }
 
-// maxLabels leaves a table room for its values.
-const maxLabels = 16
+// These keep a table within the columns that the bus takes.
+const maxLabels, maxQuantiles = 16, 8
 
 var quantiles = []float64{0.05, 0.5, 0.95, 0.99}
 
 func withLabels(name, unit string, series []*dto.Metric) *fleetv1.Metric {
 	values := []string{"value"}
-	switch first := series[0]; {
-	case first.Histogram != nil:
-		values = []string{"p5", "p50", "p95", "p99"}
-	case first.Summary != nil:
-		values = []string{"sum", "count"}
+	first, shown := series[0], quantiles
+	if first.Summary != nil {
+		shown = nil
+		for _, q := range first.Summary.GetQuantile() {
+			shown = append(shown, q.GetQuantile())
+		}
+		shown = shown[:min(len(shown), maxQuantiles)]
+	}
+	if first.Histogram != nil || first.Summary != nil {
+		values = nil
+		for _, q := range shown {
+			values = append(values, fmt.Sprintf("p%.6g", 100*q))
+		}
+		values = append(values, "sum", "count")
 	}
 	names := map[string]bool{}
 	for _, s := range series {
@@ -103,7 +142,10 @@ func withLabels(name, unit string, series []*dto.Metric) *fleetv1.Metric {
 		columns = append(columns, l)
 	}
 	for _, v := range values {
-		columns = append(columns, v+" "+unit)
+		if v != "count" {
+			v += " " + unit
+		}
+		columns = append(columns, v)
 	}
 	table := metric.New(name, columns...)
 	for _, s := range series {
@@ -111,13 +153,22 @@ func withLabels(name, unit string, series []*dto.Metric) *fleetv1.Metric {
 		for _, l := range labels {
 			row = append(row, label(s, l))
 		}
-		switch values[0] {
-		case "p5":
-			for _, q := range quantiles {
-				row = append(row, quantile(s.GetHistogram().GetBucket(), q))
+		switch {
+		case first.Histogram != nil:
+			histogram := cmp.Or(s.GetHistogram(), &dto.Histogram{})
+			for _, q := range shown {
+				row = append(row, quantile(histogram.GetBucket(), q))
 			}
-		case "sum":
+			row = append(row, histogram.SampleSum, histogram.SampleCount)
+		case first.Summary != nil:
 			summary := cmp.Or(s.GetSummary(), &dto.Summary{})
+			for _, q := range shown {
+				value := math.NaN()
+				if i := slices.IndexFunc(summary.Quantile, func(given *dto.Quantile) bool { return given.GetQuantile() == q }); i >= 0 {
+					value = summary.Quantile[i].GetValue()
+				}
+				row = append(row, value)
+			}
 			row = append(row, summary.SampleSum, summary.SampleCount)
 		default:
 			row = append(row, scalar(s))

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/fleetmon/fleetmon/internal/hostread/confine"
 	"github.com/fleetmon/fleetmon/internal/hostread/source"
 )
 
@@ -56,7 +56,7 @@ type found struct {
 func list(root *os.Root) (logs []found, err error) {
 	budget := maxEntries
 	for dirs := []string{"."}; len(dirs) > 0 && budget > 0; dirs = dirs[1:] {
-		entries, readErr := readDir(root, dirs[0], budget)
+		entries, readErr := confine.ReadDir(root, dirs[0], budget)
 		if !errors.Is(readErr, fs.ErrNotExist) && !errors.Is(readErr, io.EOF) {
 			err = cmp.Or(err, readErr)
 		}
@@ -78,13 +78,4 @@ func list(root *os.Root) (logs []found, err error) {
 	}
 	slices.SortFunc(logs, func(a, b found) int { return b.info.ModTime().Compare(a.info.ModTime()) })
 	return logs[:min(len(logs), maxFiles)], err
-}
-
-func readDir(root *os.Root, name string, limit int) ([]fs.DirEntry, error) {
-	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	return dir.ReadDir(limit)
 }

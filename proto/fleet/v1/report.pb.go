@@ -40,10 +40,12 @@ const (
 	Source_SOURCE_TPU_DRIVER  Source = 10
 	Source_SOURCE_COORDS_FILE Source = 11
 	Source_SOURCE_AIU_SMI     Source = 12
-	// The rest come in a Detail. This one is libtpu's other metrics.
+	// These three come in a Detail. This one is libtpu's other metrics.
 	Source_SOURCE_LIBTPU_DETAIL Source = 13
 	Source_SOURCE_SCRAPE        Source = 14
 	Source_SOURCE_HOST_FACTS    Source = 15
+	// Config space, AER, link and driver status. A report lists it only when it hangs.
+	Source_SOURCE_PCI_HEALTH Source = 16
 )
 
 // Enum value maps for Source.
@@ -65,6 +67,7 @@ var (
 		13: "SOURCE_LIBTPU_DETAIL",
 		14: "SOURCE_SCRAPE",
 		15: "SOURCE_HOST_FACTS",
+		16: "SOURCE_PCI_HEALTH",
 	}
 	Source_value = map[string]int32{
 		"SOURCE_UNSPECIFIED":   0,
@@ -83,6 +86,7 @@ var (
 		"SOURCE_LIBTPU_DETAIL": 13,
 		"SOURCE_SCRAPE":        14,
 		"SOURCE_HOST_FACTS":    15,
+		"SOURCE_PCI_HEALTH":    16,
 	}
 )
 
@@ -1648,7 +1652,7 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"\x0fupcoming_status\x18\x04 \x01(\tR\x0eupcomingStatus\x12!\n" +
 	"\fwindow_start\x18\x05 \x01(\tR\vwindowStart\x12\x1d\n" +
 	"\n" +
-	"window_end\x18\x06 \x01(\tR\twindowEnd*\xd5\x02\n" +
+	"window_end\x18\x06 \x01(\tR\twindowEnd*\xec\x02\n" +
 	"\x06Source\x12\x16\n" +
 	"\x12SOURCE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSOURCE_MACHINE\x10\x01\x12\x0e\n" +
@@ -1667,7 +1671,8 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"\x0eSOURCE_AIU_SMI\x10\f\x12\x18\n" +
 	"\x14SOURCE_LIBTPU_DETAIL\x10\r\x12\x11\n" +
 	"\rSOURCE_SCRAPE\x10\x0e\x12\x15\n" +
-	"\x11SOURCE_HOST_FACTS\x10\x0f*\xa7\x01\n" +
+	"\x11SOURCE_HOST_FACTS\x10\x0f\x12\x15\n" +
+	"\x11SOURCE_PCI_HEALTH\x10\x10*\xa7\x01\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\x18SOURCE_STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSOURCE_STATE_OK\x10\x01\x12\x17\n" +

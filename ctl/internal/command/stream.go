@@ -1,0 +1,60 @@
+package command
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// stream draws each frame whole and with its time, in place on a terminal and else after the last.
+func (o output) stream(ctx context.Context, rate time.Duration, draw func(output) error) error {
+	ticker := time.NewTicker(rate)
+	defer ticker.Stop()
+	for first := true; ; first = false {
+		var frame bytes.Buffer
+		buffered := o
+		buffered.out = &frame
+		if err := draw(buffered); err != nil || ctx.Err() != nil {
+			return err
+		}
+		data, err := o.stamped(frame.Bytes(), time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), first)
+		if err == nil {
+			_, err = o.out.Write(data)
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (o output) stamped(frame []byte, now string, first bool) (data []byte, err error) {
+	switch {
+	case o.format == formatJSON:
+		var list bytes.Buffer
+		err = json.Compact(&list, frame)
+		return fmt.Appendf(nil, `{"time":%q,"data":%s}`+"\n", now, list.Bytes()), err
+	case o.format == formatCSV:
+		// Text from a host has no line breaks, so each line is a record.
+		header, records, _ := bytes.Cut(frame, []byte("\n"))
+		if first {
+			data = fmt.Appendf(data, "time,%s\n", header)
+		}
+		for record := range bytes.Lines(records) {
+			data = fmt.Appendf(data, "%s,%s", now, record)
+		}
+		return data, nil
+	case o.interactive():
+		return fmt.Appendf(nil, "%s%s\n%s", ansi.CursorHomePosition+ansi.EraseScreenBelow, now, frame), nil
+	default:
+		return fmt.Appendf(nil, "%s\n%s\n", now, frame), nil
+	}
+}
