@@ -197,6 +197,15 @@ func TestAHolderWithoutARuntime(t *testing.T) {
 	})
 }
 
+func TestANodeThatWasNeverSeenCostsNoOtherChipItsReadings(t *testing.T) {
+	f, slice := patientFleet(t, "v6e-4")
+	host := slice.Hosts[0]
+	testkit.Must(t, errors.Join(host.StartJob(), host.RemoveNode(2)))
+	f.Agents(host)
+	type chip struct{ Health, Activity string }
+	fleettest.Await(f, []chip{{"ok", "busy"}, {"ok", "busy"}, {"dead", "unknown"}, {"ok", "busy"}}, "chips")
+}
+
 func TestAChipThatFailsInPlace(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t)

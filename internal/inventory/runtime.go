@@ -38,7 +38,8 @@ func (h *Host) observeRuntime(devices []*fleetv1.RuntimeDevice) {
 		onBus := slot.Chip != nil
 		slots[i] = pairing.Slot{Seen: slot.Address != "", OnBus: onBus, Last: slot.lastNumber}
 		if onBus {
-			slots[i].Holder, slots[i].Free = int(slot.Holder.GetPid()), slot.Holder == nil && h.Read(fleetv1.Source_SOURCE_HOLDERS)
+			// Holders are found by node, so a chip without one is not known to be free.
+			slots[i].Holder, slots[i].Free = int(slot.Holder.GetPid()), slot.Holder == nil && slot.HasNodes() && h.Read(fleetv1.Source_SOURCE_HOLDERS)
 		}
 	}
 	for i, at := range pairing.Pair(h.Numbers, slots, h.Geometry) {
