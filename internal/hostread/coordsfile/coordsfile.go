@@ -90,8 +90,9 @@ func parse(data []byte) (coords []grid.Vector, err error) {
 		return nil, errors.New("no coordinates; " + form)
 	}
 	for i, numbers := range file.Coords {
-		if len(numbers) != 2 && len(numbers) != 3 || slices.Contains(numbers, nil) {
-			return nil, fmt.Errorf("coordinate %d is not two or three numbers", i+1)
+		// Two numbers on a slice of three dimensions would put the host in the wrong plane.
+		if len(numbers) != 3 || slices.Contains(numbers, nil) {
+			return nil, fmt.Errorf("coordinate %d is not three numbers; on a flat slice, z is 0", i+1)
 		}
 		var at grid.Vector
 		for axis, n := range numbers {

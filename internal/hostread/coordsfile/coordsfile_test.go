@@ -23,7 +23,7 @@ func read(t *testing.T, text string) ([]grid.Vector, error) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const plain = `{"coords": [[0, 2, 0], [0, 2, 0], [1, 2, 0]]}`
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00"
-	for _, text := range []string{plain, utf16, "\ufeff{\r\n \"Coords\": [[0,2],[1,2]], \"note\": 1}\r\n\r\n"} {
+	for _, text := range []string{plain, utf16, "\ufeff{\r\n \"Coords\": [[0,2,0],[1,2,0]], \"note\": 1}\r\n\r\n"} {
 		coords, err := read(t, text)
 		testkit.Must(t, err)
 		testkit.Equal(t, text, coords, []grid.Vector{{0, 2, 0}, {1, 2, 0}})
@@ -32,13 +32,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestErrorsNameTheCauseAndNotTheContent(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\nsecret":                 "line 3 is not valid JSON",
-		"":                            "line 1 is not valid JSON",
-		`{"secret": []}`:              "no coordinates",
-		`{"coords": [["secret", 1]]}`: "with whole numbers",
-		`{"coords": [[0, 0], [1]]}`:   "coordinate 2 is not two or three numbers",
-		`{"coords": [[0, null]]}`:     "coordinate 1 is not",
-		strings.Repeat(" ", 1<<20):    "larger than 64 KiB",
+		"{\n\nsecret":                     "line 3 is not valid JSON",
+		"":                                "line 1 is not valid JSON",
+		`{"secret": []}`:                  "no coordinates",
+		`{"coords": [["secret", 1]]}`:     "with whole numbers",
+		`{"coords": [[0, 0, 0], [1, 0]]}`: "coordinate 2 is not three numbers",
+		`{"coords": [[0, null, 0]]}`:      "coordinate 1 is not",
+		strings.Repeat(" ", 1<<20):        "larger than 64 KiB",
 	} {
 		if _, err := read(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.20q: got %v, want %s", text, err, want)
@@ -56,7 +56,7 @@ func TestErrorsNameTheCauseAndNotTheContent(t *testing.T) {
 
 func TestALinkIsFollowedOnlyWithinTheFolder(t *testing.T) {
 	dir := t.TempDir()
-	testkit.Must(t, errors.Join(os.MkdirAll(dir+"/job/v1", 0o700), os.WriteFile(dir+"/job/v1/c", []byte(`{"coords": [[1, 2]]}`), 0o600),
+	testkit.Must(t, errors.Join(os.MkdirAll(dir+"/job/v1", 0o700), os.WriteFile(dir+"/job/v1/c", []byte(`{"coords": [[1, 2, 0]]}`), 0o600),
 		os.Link(dir+"/job/v1/c", dir+"/other"), os.Symlink("v1", dir+"/job/..data"), os.Symlink("..data/c", dir+"/job/inside"),
 		os.Symlink("../other", dir+"/job/outside"), os.Symlink(dir+"/none", dir+"/job/nowhere")))
 	coords, err := Read(dir + "/job/inside")
