@@ -81,15 +81,22 @@ func TestEveryMetricIsTheSameLocallyAndThroughTheAggregator(t *testing.T) {
 	// The agent's HLO text comes once the cores have stood still for a while.
 	fleettest.Await(f, local[1:], args...)
 
-	shown, _, _ := f.Ctl("metrics", host.Name)
-	for _, part := range []string{"6.8.0-simulated", "127.1.0.0", "300.00 GiB", "train.py", "HANG_DETECTED", "all-reduce.3", "hbm_uncorrectable"} {
-		testkit.Equal(t, part, strings.Contains(shown, part), true)
-	}
+	// Any one report may lack a source that was late for it.
+	var shown string
+	testkit.Eventually(t, func() error {
+		shown, _, _ = f.Ctl("metrics", host.Name)
+		for _, part := range []string{"6.8.0-simulated", "127.1.0.0", "300.00 GiB", "train.py", "HANG_DETECTED", "all-reduce.3", "hbm_uncorrectable", "\nhlo_exec_timing\n"} {
+			if !strings.Contains(shown, part) {
+				return fmt.Errorf("no %q in %s", part, shown)
+			}
+		}
+		return nil
+	})
 	testkit.Equal(t, "an argument shows", strings.Contains(out+shown, "secret"), false)
 	// Device 3 has run nothing.
 	testkit.Equal(t, "an empty histogram", local[slices.IndexFunc(local, func(m named) bool { return m.Name == "hlo_exec_timing" })].Rows[3],
 		row{"device": 3.0, "mean": nil, "p50": nil, "p90": nil, "p95": nil, "p999": nil, "core_type": "tensor_core"})
-	timing, _, _ := f.Ctl("metrics", host.Name, "--metric", "hlo_exec_timing")
+	_, timing, _ := strings.Cut(shown, "\nhlo_exec_timing")
 	testkit.Equal(t, "and on screen", strings.Fields(strings.Split(timing, "\n")[5]), []string{"3", "-", "-", "-", "-", "-", "tensor_core"})
 
 	// Links below their best, and old corrected errors, are no fault.
