@@ -2,6 +2,7 @@ package hostread
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -26,8 +27,22 @@ type port struct {
 	client *libtpu.Client
 	usage  *source.Poller[libtpu.Readings]
 	cores  *source.Poller[libtpu.Status]
-	// open says that something answered there last time.
+	// open says that a runtime is there. late counts the samples in a row that it has missed.
 	open bool
+	late int
+}
+
+// maxLate is how many samples a port may miss. One that is only slow keeps its other
+// readings, and one that never answers again may be the address of a pod that is gone.
+const maxLate = 30
+
+func (p *port) observe(usage source.Result[libtpu.Readings]) {
+	if errors.Is(usage.Err, context.DeadlineExceeded) && len(usage.Value) == 0 {
+		p.late++
+		p.open = p.open && p.late < maxLate
+		return
+	}
+	p.open, p.late = usage.Err == nil || len(usage.Value) > 0, 0
 }
 
 // expandPods replaces the host "pod" by each pod's address.
@@ -88,8 +103,8 @@ func (r *runtimes) collect(report *fleetv1.Report, deadline <-chan struct{}, gen
 			statuses = append(statuses, p.cores.Collect(deadline))
 			r.status.Add(statuses[len(statuses)-1].Value)
 		}
-		// A port that only times out may be the address of a pod that is gone.
-		usages, p.open = append(usages, usage), usage.Err == nil || len(usage.Value) > 0
+		usages = append(usages, usage)
+		p.observe(usage)
 	}
 	// Without the generation, it is not known what the ids of duty cycle count.
 	if generation != nil {

@@ -130,6 +130,19 @@ func TestHungSourcesPileNothingUp(t *testing.T) {
 	await("machine ok, pci ok, holders ok, libtpu ok, metadata ok, cores ok, logs absent, notices ok")
 }
 
+func TestALateRuntimeIsStillAskedForItsOtherMetrics(t *testing.T) {
+	host, sampler := newSampler(t, asIs)
+	testkit.Must(t, host.StartJob())
+	sampler.Sample(t.Context(), ample)
+	host.SetRuntimeFault(simhost.Hang)
+	sampler.Sample(t.Context(), time.Millisecond)
+	testkit.Equal(t, "ports after one late sample", len(sampler.latest.Load().clients), 1)
+	for range maxLate {
+		sampler.Sample(t.Context(), time.Millisecond)
+	}
+	testkit.Equal(t, "and after many", len(sampler.latest.Load().clients), 0)
+}
+
 func TestAHungConfigSpaceHidesNoChip(t *testing.T) {
 	host, sampler := newSampler(t, asIs)
 	config := func(address string) string { return filepath.Join(host.Root, "sys/bus/pci/devices", address, "config") }
