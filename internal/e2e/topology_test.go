@@ -80,8 +80,8 @@ func TestIDsPlaceAHostWhateverItsWorkerNumber(t *testing.T) {
 	fleettest.Await(f, struct{ Holes [][3]int }{[][3]int{{0, 0, 0}, {2, 0, 0}, {2, 2, 0}}}, "map", "s")
 }
 
+// Not parallel: a runtime that is late for the report makes the evidence less certain.
 func TestATwistedTorus(t *testing.T) {
-	t.Parallel()
 	f := fleettest.New(t)
 	testkit.Must(t, f.StartAggregator(fleettest.Patient))
 	slice := f.Slice(simhost.Spec{Name: "s", AcceleratorType: "v4-256", Twisted: true, Seed: 3})
