@@ -2,6 +2,7 @@ package metric
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -96,6 +97,12 @@ func familyNames() (names []string) {
 // Known reports whether a name is one of fleetmon's own, which is all of tpu-info's and more.
 func Known(name string) bool {
 	return slices.ContainsFunc(catalog, func(e entry) bool { return e.name == name })
+}
+
+// Matches reports whether a name fits a pattern such as orbax_*. A malformed pattern matches nothing.
+func Matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name)
+	return matched
 }
 
 // All lists the metrics that such a host can have, then those that the operator

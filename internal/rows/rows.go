@@ -129,7 +129,7 @@ func (v At) chip(host *inventory.Host, index int) *fleetv1.Chip {
 		}
 	}
 	m.Health, m.Reason = v.Clock.Chip(host, slot)
-	if !v.current(host, slot) {
+	if !v.current(host, slot, m.Health) {
 		return m
 	}
 	m.Activity, m.Usage = health.Activity(host, slot), usageOf(slot).proto()
@@ -148,8 +148,7 @@ func (v At) chip(host *inventory.Host, index int) *fleetv1.Chip {
 
 // current says whether a chip's readings may be shown. A runtime may go on
 // repeating the last ones of a dead chip.
-func (v At) current(host *inventory.Host, slot *inventory.Slot) bool {
-	verdict, _ := v.Clock.Chip(host, slot)
+func (v At) current(host *inventory.Host, slot *inventory.Slot, verdict fleetv1.Health) bool {
 	return v.Clock.Up(host) && verdict != fleetv1.Health_HEALTH_DEAD && !slot.Excused
 }
 
@@ -169,7 +168,7 @@ func (v At) count(t *tally, host *inventory.Host) {
 		case fleetv1.Health_HEALTH_DEAD:
 			t.dead++
 		}
-		if v.current(host, slot) {
+		if v.current(host, slot, verdict) {
 			t.add(usageOf(slot))
 			if health.Activity(host, slot) == fleetv1.Activity_ACTIVITY_BUSY {
 				t.busy++

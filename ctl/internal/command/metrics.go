@@ -3,7 +3,6 @@ package command
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -28,18 +27,13 @@ func (c *choice) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.list, "list", false, "list the metrics, and why any is missing")
 }
 
-func matches(pattern, name string) bool {
-	matched, _ := path.Match(pattern, name) // a malformed pattern matches nothing, and is reported as that
-	return matched
-}
-
 // pick keeps the order in which the metrics were asked for.
 func (c *choice) pick(all []*fleetv1.Metric) (picked []*fleetv1.Metric, err error) {
 	if len(c.patterns) == 0 {
 		return all, nil
 	}
 	for _, pattern := range c.patterns {
-		found := slices.DeleteFunc(slices.Clone(all), func(m *fleetv1.Metric) bool { return !matches(pattern, m.GetName()) })
+		found := slices.DeleteFunc(slices.Clone(all), func(m *fleetv1.Metric) bool { return !metric.Matches(pattern, m.GetName()) })
 		if len(found) == 0 {
 			why, err := whyMissing(pattern, all)
 			if err != nil && !c.seen[pattern] {
@@ -64,7 +58,7 @@ func whyMissing(name string, all []*fleetv1.Metric) (string, error) {
 	}
 	for _, m := range all {
 		// A --scrape-family that matches nothing is listed under its pattern.
-		if len(m.GetRows()) == 0 && matches(m.GetName(), name) {
+		if len(m.GetRows()) == 0 && metric.Matches(m.GetName(), name) {
 			return m.GetNote(), nil
 		}
 	}
@@ -83,10 +77,11 @@ func (o output) printMetrics(c *choice, all []*fleetv1.Metric) error {
 	case o.format == formatJSON:
 		return printList(o, listing.Metrics, picked, "")
 	case o.format == formatCSV:
-		if len(listing.ValuesOf(picked)) == 0 {
+		values := listing.ValuesOf(picked)
+		if len(values) == 0 {
 			fmt.Fprintf(o.messages, "%s: %s\n", picked[0].GetName(), picked[0].GetNote())
 		}
-		return printList(o, listing.MetricValues, listing.ValuesOf(picked), "")
+		return printList(o, listing.MetricValues, values, "")
 	default:
 		return o.print(listing.MetricTables(picked, o.format == formatWide))
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +25,7 @@ func Tables(pages []Page, pagesErr error, patterns []string) (tables []*fleetv1.
 	series := join(pages)
 	var unmatched []*fleetv1.Metric
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(series)), func(name string) bool { return matches(pattern, name) }) && !metric.Known(pattern) {
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(series)), func(name string) bool { return metric.Matches(pattern, name) }) && !metric.Known(pattern) {
 			why := cmp.Or(pagesErr, errors.New("no endpoint has such a family"))
 			unmatched = append(unmatched, &fleetv1.Metric{Name: plaintext.Clip(pattern, bus.MaxNameBytes), Note: plaintext.Clip(why.Error(), bus.MaxNameBytes)})
 		}
@@ -53,16 +52,11 @@ func Tables(pages []Page, pagesErr error, patterns []string) (tables []*fleetv1.
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(series)) {
-		if slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) }) && !metric.Known(name) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return metric.Matches(pattern, name) }) && !metric.Known(name) {
 			tables = append(tables, withLabels(name, "", series[name]))
 		}
 	}
 	return append(tables, unmatched...)
-}
-
-func matches(pattern, name string) bool {
-	matched, _ := path.Match(pattern, name) // the patterns were checked at the start
-	return matched
 }
 
 // join lists each family's series. Where several pages have a family, a label tells them apart.
