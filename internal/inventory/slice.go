@@ -16,7 +16,12 @@ import (
 const retention = 24 * time.Hour
 
 // SliceKey identifies a slice.
-type SliceKey struct{ Name, Zone, Project, Cluster string }
+type SliceKey struct {
+	Name    string `json:"name"`
+	Zone    string `json:"zone,omitempty"`
+	Project string `json:"project,omitempty"`
+	Cluster string `json:"cluster,omitempty"`
+}
 
 // Forms lists the ways to write the key, from the shortest.
 func (k SliceKey) Forms() [3]string {

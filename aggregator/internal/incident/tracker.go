@@ -12,28 +12,7 @@ import (
 	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/natural"
-	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
-
-// Incident is an incident as it stands at one moment.
-type Incident struct {
-	ID       string
-	Kind     string
-	Severity fleetv1.Severity
-	Slice    inventory.SliceKey
-	// SliceLabel is set only by Open, since a label changes when a namesake appears.
-	SliceLabel string
-	Hosts      []string
-	Summary    string
-	Evidence   []string
-	NextStep   string
-	Started    time.Time
-	// ClearSince is set while all is well again, and the incident waits to be sure.
-	ClearSince time.Time
-	// Ended and Resolution are set once it is over.
-	Ended      time.Time
-	Resolution string
-}
 
 // Tracker holds the open incidents.
 type Tracker struct {

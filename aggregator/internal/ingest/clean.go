@@ -27,7 +27,7 @@ func cleanSender(machine *fleetv1.Machine, sources []*fleetv1.SourceStatus) {
 func cleanText(report *fleetv1.Report) {
 	cleanSender(report.Machine, report.Sources)
 	if m := report.Membership; m != nil {
-		names(&m.Name, &m.Project, &m.Zone, &m.Cluster, &m.AcceleratorType)
+		names(&m.Name, &m.Project, &m.Zone, &m.Cluster, &m.AcceleratorType, &m.Job, &m.Coordinator)
 	}
 	if report.Agent != nil {
 		names(&report.Agent.Version)

@@ -458,7 +458,13 @@ type Membership struct {
 	// A worker number is not a position.
 	Worker *uint32 `protobuf:"varint,6,opt,name=worker,proto3,oneof" json:"worker,omitempty"`
 	// The GKE cluster, within which the name is unique.
-	Cluster       string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The cloud may take the slice away at any time. False if that is not known.
+	Preemptible bool `protobuf:"varint,8,opt,name=preemptible,proto3" json:"preemptible,omitempty"`
+	// Slices that share one of these two can run one job: a name that the operator
+	// gave, and the address of the megascale coordinator.
+	Job           string `protobuf:"bytes,9,opt,name=job,proto3" json:"job,omitempty"`
+	Coordinator   string `protobuf:"bytes,10,opt,name=coordinator,proto3" json:"coordinator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -538,6 +544,27 @@ func (x *Membership) GetWorker() uint32 {
 func (x *Membership) GetCluster() string {
 	if x != nil {
 		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Membership) GetPreemptible() bool {
+	if x != nil {
+		return x.Preemptible
+	}
+	return false
+}
+
+func (x *Membership) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Membership) GetCoordinator() string {
+	if x != nil {
+		return x.Coordinator
 	}
 	return ""
 }
@@ -1532,7 +1559,7 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12*\n" +
 	"\x0euptime_seconds\x18\x04 \x01(\x04H\x00R\ruptimeSeconds\x88\x01\x01\x12\"\n" +
 	"\farchitecture\x18\x05 \x01(\tR\farchitectureB\x11\n" +
-	"\x0f_uptime_seconds\"\xeb\x01\n" +
+	"\x0f_uptime_seconds\"\xc1\x02\n" +
 	"\n" +
 	"Membership\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1541,7 +1568,11 @@ const file_fleet_v1_report_proto_rawDesc = "" +
 	"\x10accelerator_type\x18\x04 \x01(\tR\x0facceleratorType\x12.\n" +
 	"\bgeometry\x18\x05 \x01(\v2\x12.fleet.v1.GeometryR\bgeometry\x12\x1b\n" +
 	"\x06worker\x18\x06 \x01(\rH\x00R\x06worker\x88\x01\x01\x12\x18\n" +
-	"\acluster\x18\a \x01(\tR\aclusterB\t\n" +
+	"\acluster\x18\a \x01(\tR\acluster\x12 \n" +
+	"\vpreemptible\x18\b \x01(\bR\vpreemptible\x12\x10\n" +
+	"\x03job\x18\t \x01(\tR\x03job\x12 \n" +
+	"\vcoordinator\x18\n" +
+	" \x01(\tR\vcoordinatorB\t\n" +
 	"\a_worker\"U\n" +
 	"\bAgentRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x18\n" +

@@ -9,6 +9,8 @@ package fleetv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -517,10 +519,12 @@ type WatchResponse struct {
 	// All open incidents.
 	Incidents []*Incident `protobuf:"bytes,3,rep,name=incidents,proto3" json:"incidents,omitempty"`
 	// The name of the slice that the hosts and chips belong to.
-	Focus         string  `protobuf:"bytes,4,opt,name=focus,proto3" json:"focus,omitempty"`
-	Hosts         []*Host `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Chips         []*Chip `protobuf:"bytes,6,rep,name=chips,proto3" json:"chips,omitempty"`
-	EndOfFrame    bool    `protobuf:"varint,7,opt,name=end_of_frame,json=endOfFrame,proto3" json:"end_of_frame,omitempty"`
+	Focus      string  `protobuf:"bytes,4,opt,name=focus,proto3" json:"focus,omitempty"`
+	Hosts      []*Host `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Chips      []*Chip `protobuf:"bytes,6,rep,name=chips,proto3" json:"chips,omitempty"`
+	EndOfFrame bool    `protobuf:"varint,7,opt,name=end_of_frame,json=endOfFrame,proto3" json:"end_of_frame,omitempty"`
+	// The jobs whose verdict is "stalled".
+	StalledJobs   []*Job `protobuf:"bytes,8,rep,name=stalled_jobs,json=stalledJobs,proto3" json:"stalled_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -604,11 +608,1275 @@ func (x *WatchResponse) GetEndOfFrame() bool {
 	return false
 }
 
+func (x *WatchResponse) GetStalledJobs() []*Job {
+	if x != nil {
+		return x.StalledJobs
+	}
+	return nil
+}
+
+// Each field that is set narrows the list. The slice and the host may be long gone.
+type ListEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Slice string                 `protobuf:"bytes,1,opt,name=slice,proto3" json:"slice,omitempty"`
+	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	// Go on with each new event. An empty batch marks the end of the past ones, and
+	// then comes each second in which nothing happened.
+	Follow        bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEventsRequest) Reset() {
+	*x = ListEventsRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsRequest) ProtoMessage() {}
+
+func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
+func (*ListEventsRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListEventsRequest) GetSlice() string {
+	if x != nil {
+		return x.Slice
+	}
+	return ""
+}
+
+func (x *ListEventsRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ListEventsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListEventsRequest) GetFollow() bool {
+	if x != nil {
+		return x.Follow
+	}
+	return false
+}
+
+type ListEventsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Events        []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEventsResponse) Reset() {
+	*x = ListEventsResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsResponse) ProtoMessage() {}
+
+func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
+func (*ListEventsResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListEventsResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+type GetIncidentRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An id, or as much of its start as tells it from the others.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetIncidentRequest) Reset() {
+	*x = GetIncidentRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetIncidentRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetIncidentRequest) ProtoMessage() {}
+
+func (x *GetIncidentRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetIncidentRequest.ProtoReflect.Descriptor instead.
+func (*GetIncidentRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *GetIncidentRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type GetIncidentResponse struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Incident        *Incident              `protobuf:"bytes,1,opt,name=incident,proto3" json:"incident,omitempty"`
+	Project         string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	Zone            string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	AcceleratorType string                 `protobuf:"bytes,4,opt,name=accelerator_type,json=acceleratorType,proto3" json:"accelerator_type,omitempty"`
+	// The first 16.
+	Subjects []*Subject `protobuf:"bytes,5,rep,name=subjects,proto3" json:"subjects,omitempty"`
+	// Its own events, and those of its hosts and slice from 15 min before it opened to its end.
+	Timeline []*Event `protobuf:"bytes,6,rep,name=timeline,proto3" json:"timeline,omitempty"`
+	// The 5 min before it opened, for up to 16 chips.
+	Traces []*ChipTrace `protobuf:"bytes,7,rep,name=traces,proto3" json:"traces,omitempty"`
+	// The earlier incidents of its machines, the latest first.
+	Earlier       []*Incident `protobuf:"bytes,8,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetIncidentResponse) Reset() {
+	*x = GetIncidentResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetIncidentResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetIncidentResponse) ProtoMessage() {}
+
+func (x *GetIncidentResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetIncidentResponse.ProtoReflect.Descriptor instead.
+func (*GetIncidentResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *GetIncidentResponse) GetIncident() *Incident {
+	if x != nil {
+		return x.Incident
+	}
+	return nil
+}
+
+func (x *GetIncidentResponse) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *GetIncidentResponse) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *GetIncidentResponse) GetAcceleratorType() string {
+	if x != nil {
+		return x.AcceleratorType
+	}
+	return ""
+}
+
+func (x *GetIncidentResponse) GetSubjects() []*Subject {
+	if x != nil {
+		return x.Subjects
+	}
+	return nil
+}
+
+func (x *GetIncidentResponse) GetTimeline() []*Event {
+	if x != nil {
+		return x.Timeline
+	}
+	return nil
+}
+
+func (x *GetIncidentResponse) GetTraces() []*ChipTrace {
+	if x != nil {
+		return x.Traces
+	}
+	return nil
+}
+
+func (x *GetIncidentResponse) GetEarlier() []*Incident {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+type ExplainSliceRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Slice         string                 `protobuf:"bytes,1,opt,name=slice,proto3" json:"slice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainSliceRequest) Reset() {
+	*x = ExplainSliceRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainSliceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainSliceRequest) ProtoMessage() {}
+
+func (x *ExplainSliceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainSliceRequest.ProtoReflect.Descriptor instead.
+func (*ExplainSliceRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ExplainSliceRequest) GetSlice() string {
+	if x != nil {
+		return x.Slice
+	}
+	return ""
+}
+
+type ExplainSliceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Slice string                 `protobuf:"bytes,1,opt,name=slice,proto3" json:"slice,omitempty"`
+	// "broken" if a fault explains it, "idle" with no job, or else the verdict of the worst job.
+	Verdict  string   `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Summary  string   `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	Suspects []string `protobuf:"bytes,4,rep,name=suspects,proto3" json:"suspects,omitempty"`
+	// The worst first.
+	Jobs []*Job `protobuf:"bytes,5,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// The open incidents of the slice, and of the slices that its jobs span.
+	Incidents []*Incident `protobuf:"bytes,6,rep,name=incidents,proto3" json:"incidents,omitempty"`
+	// What could not be looked at, and why.
+	Unchecked     []string `protobuf:"bytes,7,rep,name=unchecked,proto3" json:"unchecked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainSliceResponse) Reset() {
+	*x = ExplainSliceResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainSliceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainSliceResponse) ProtoMessage() {}
+
+func (x *ExplainSliceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainSliceResponse.ProtoReflect.Descriptor instead.
+func (*ExplainSliceResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ExplainSliceResponse) GetSlice() string {
+	if x != nil {
+		return x.Slice
+	}
+	return ""
+}
+
+func (x *ExplainSliceResponse) GetVerdict() string {
+	if x != nil {
+		return x.Verdict
+	}
+	return ""
+}
+
+func (x *ExplainSliceResponse) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *ExplainSliceResponse) GetSuspects() []string {
+	if x != nil {
+		return x.Suspects
+	}
+	return nil
+}
+
+func (x *ExplainSliceResponse) GetJobs() []*Job {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *ExplainSliceResponse) GetIncidents() []*Incident {
+	if x != nil {
+		return x.Incidents
+	}
+	return nil
+}
+
+func (x *ExplainSliceResponse) GetUnchecked() []string {
+	if x != nil {
+		return x.Unchecked
+	}
+	return nil
+}
+
+type CheckSliceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Slice string                 `protobuf:"bytes,1,opt,name=slice,proto3" json:"slice,omitempty"`
+	// Also ask that nobody holds a chip.
+	Free          bool `protobuf:"varint,2,opt,name=free,proto3" json:"free,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckSliceRequest) Reset() {
+	*x = CheckSliceRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckSliceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckSliceRequest) ProtoMessage() {}
+
+func (x *CheckSliceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckSliceRequest.ProtoReflect.Descriptor instead.
+func (*CheckSliceRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CheckSliceRequest) GetSlice() string {
+	if x != nil {
+		return x.Slice
+	}
+	return ""
+}
+
+func (x *CheckSliceRequest) GetFree() bool {
+	if x != nil {
+		return x.Free
+	}
+	return false
+}
+
+type CheckSliceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Slice string                 `protobuf:"bytes,1,opt,name=slice,proto3" json:"slice,omitempty"`
+	// "ok", "warning" (which includes not free), "critical" or "unknown".
+	Verdict string `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	// Why it is not "ok", the worst first.
+	Reasons []string `protobuf:"bytes,3,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// What could not be looked at, and why.
+	Unchecked     []string `protobuf:"bytes,4,rep,name=unchecked,proto3" json:"unchecked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckSliceResponse) Reset() {
+	*x = CheckSliceResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckSliceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckSliceResponse) ProtoMessage() {}
+
+func (x *CheckSliceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckSliceResponse.ProtoReflect.Descriptor instead.
+func (*CheckSliceResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *CheckSliceResponse) GetSlice() string {
+	if x != nil {
+		return x.Slice
+	}
+	return ""
+}
+
+func (x *CheckSliceResponse) GetVerdict() string {
+	if x != nil {
+		return x.Verdict
+	}
+	return ""
+}
+
+func (x *CheckSliceResponse) GetReasons() []string {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
+func (x *CheckSliceResponse) GetUnchecked() []string {
+	if x != nil {
+		return x.Unchecked
+	}
+	return nil
+}
+
+type ListSilencesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSilencesRequest) Reset() {
+	*x = ListSilencesRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSilencesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSilencesRequest) ProtoMessage() {}
+
+func (x *ListSilencesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSilencesRequest.ProtoReflect.Descriptor instead.
+func (*ListSilencesRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{20}
+}
+
+type ListSilencesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Silences      []*Silence             `protobuf:"bytes,1,rep,name=silences,proto3" json:"silences,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSilencesResponse) Reset() {
+	*x = ListSilencesResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSilencesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSilencesResponse) ProtoMessage() {}
+
+func (x *ListSilencesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSilencesResponse.ProtoReflect.Descriptor instead.
+func (*ListSilencesResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListSilencesResponse) GetSilences() []*Silence {
+	if x != nil {
+		return x.Silences
+	}
+	return nil
+}
+
+// At least one of slice, host and kind must be set, and each must exist.
+type AddSilenceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Slice string                 `protobuf:"bytes,1,opt,name=slice,proto3" json:"slice,omitempty"`
+	// A host's name, or slice/name where two share it.
+	Host          string               `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Kind          string               `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	Duration      *durationpb.Duration `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	Author        string               `protobuf:"bytes,5,opt,name=author,proto3" json:"author,omitempty"`
+	Comment       string               `protobuf:"bytes,6,opt,name=comment,proto3" json:"comment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddSilenceRequest) Reset() {
+	*x = AddSilenceRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddSilenceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddSilenceRequest) ProtoMessage() {}
+
+func (x *AddSilenceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddSilenceRequest.ProtoReflect.Descriptor instead.
+func (*AddSilenceRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *AddSilenceRequest) GetSlice() string {
+	if x != nil {
+		return x.Slice
+	}
+	return ""
+}
+
+func (x *AddSilenceRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *AddSilenceRequest) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *AddSilenceRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *AddSilenceRequest) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *AddSilenceRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+type AddSilenceResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Silence *Silence               `protobuf:"bytes,1,opt,name=silence,proto3" json:"silence,omitempty"`
+	// The open incidents that it covers.
+	Incidents []string `protobuf:"bytes,2,rep,name=incidents,proto3" json:"incidents,omitempty"`
+	// Why it would not outlast a restart, if so.
+	Warning       string `protobuf:"bytes,3,opt,name=warning,proto3" json:"warning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddSilenceResponse) Reset() {
+	*x = AddSilenceResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddSilenceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddSilenceResponse) ProtoMessage() {}
+
+func (x *AddSilenceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddSilenceResponse.ProtoReflect.Descriptor instead.
+func (*AddSilenceResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *AddSilenceResponse) GetSilence() *Silence {
+	if x != nil {
+		return x.Silence
+	}
+	return nil
+}
+
+func (x *AddSilenceResponse) GetIncidents() []string {
+	if x != nil {
+		return x.Incidents
+	}
+	return nil
+}
+
+func (x *AddSilenceResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
+type RemoveSilenceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An id, or as much of its start as tells it from the others.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Author        string `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveSilenceRequest) Reset() {
+	*x = RemoveSilenceRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveSilenceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveSilenceRequest) ProtoMessage() {}
+
+func (x *RemoveSilenceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveSilenceRequest.ProtoReflect.Descriptor instead.
+func (*RemoveSilenceRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *RemoveSilenceRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RemoveSilenceRequest) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+type RemoveSilenceResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Silence       *Silence               `protobuf:"bytes,1,opt,name=silence,proto3" json:"silence,omitempty"`
+	Warning       string                 `protobuf:"bytes,2,opt,name=warning,proto3" json:"warning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveSilenceResponse) Reset() {
+	*x = RemoveSilenceResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveSilenceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveSilenceResponse) ProtoMessage() {}
+
+func (x *RemoveSilenceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveSilenceResponse.ProtoReflect.Descriptor instead.
+func (*RemoveSilenceResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *RemoveSilenceResponse) GetSilence() *Silence {
+	if x != nil {
+		return x.Silence
+	}
+	return nil
+}
+
+func (x *RemoveSilenceResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
+type ForgetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Target:
+	//
+	//	*ForgetRequest_Slice
+	//	*ForgetRequest_Host
+	//	*ForgetRequest_Chip
+	//	*ForgetRequest_Incident
+	Target        isForgetRequest_Target `protobuf_oneof:"target"`
+	Author        string                 `protobuf:"bytes,5,opt,name=author,proto3" json:"author,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetRequest) Reset() {
+	*x = ForgetRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetRequest) ProtoMessage() {}
+
+func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
+func (*ForgetRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ForgetRequest) GetTarget() isForgetRequest_Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *ForgetRequest) GetSlice() string {
+	if x != nil {
+		if x, ok := x.Target.(*ForgetRequest_Slice); ok {
+			return x.Slice
+		}
+	}
+	return ""
+}
+
+func (x *ForgetRequest) GetHost() string {
+	if x != nil {
+		if x, ok := x.Target.(*ForgetRequest_Host); ok {
+			return x.Host
+		}
+	}
+	return ""
+}
+
+func (x *ForgetRequest) GetChip() *ChipName {
+	if x != nil {
+		if x, ok := x.Target.(*ForgetRequest_Chip); ok {
+			return x.Chip
+		}
+	}
+	return nil
+}
+
+func (x *ForgetRequest) GetIncident() string {
+	if x != nil {
+		if x, ok := x.Target.(*ForgetRequest_Incident); ok {
+			return x.Incident
+		}
+	}
+	return ""
+}
+
+func (x *ForgetRequest) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+type isForgetRequest_Target interface {
+	isForgetRequest_Target()
+}
+
+type ForgetRequest_Slice struct {
+	Slice string `protobuf:"bytes,1,opt,name=slice,proto3,oneof"`
+}
+
+type ForgetRequest_Host struct {
+	Host string `protobuf:"bytes,2,opt,name=host,proto3,oneof"`
+}
+
+type ForgetRequest_Chip struct {
+	Chip *ChipName `protobuf:"bytes,3,opt,name=chip,proto3,oneof"`
+}
+
+type ForgetRequest_Incident struct {
+	Incident string `protobuf:"bytes,4,opt,name=incident,proto3,oneof"`
+}
+
+func (*ForgetRequest_Slice) isForgetRequest_Target() {}
+
+func (*ForgetRequest_Host) isForgetRequest_Target() {}
+
+func (*ForgetRequest_Chip) isForgetRequest_Target() {}
+
+func (*ForgetRequest_Incident) isForgetRequest_Target() {}
+
+type ChipName struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// An index or a PCI address.
+	Chip          string `protobuf:"bytes,2,opt,name=chip,proto3" json:"chip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChipName) Reset() {
+	*x = ChipName{}
+	mi := &file_fleet_v1_service_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChipName) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChipName) ProtoMessage() {}
+
+func (x *ChipName) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChipName.ProtoReflect.Descriptor instead.
+func (*ChipName) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ChipName) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ChipName) GetChip() string {
+	if x != nil {
+		return x.Chip
+	}
+	return ""
+}
+
+type ForgetResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What was done, in a sentence.
+	Summary       string `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	Warning       string `protobuf:"bytes,2,opt,name=warning,proto3" json:"warning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetResponse) Reset() {
+	*x = ForgetResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetResponse) ProtoMessage() {}
+
+func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
+func (*ForgetResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ForgetResponse) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *ForgetResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
+type TestReceiversRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for all.
+	Receiver      string `protobuf:"bytes,1,opt,name=receiver,proto3" json:"receiver,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestReceiversRequest) Reset() {
+	*x = TestReceiversRequest{}
+	mi := &file_fleet_v1_service_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestReceiversRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestReceiversRequest) ProtoMessage() {}
+
+func (x *TestReceiversRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestReceiversRequest.ProtoReflect.Descriptor instead.
+func (*TestReceiversRequest) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *TestReceiversRequest) GetReceiver() string {
+	if x != nil {
+		return x.Receiver
+	}
+	return ""
+}
+
+type TestReceiversResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Trials        []*Trial               `protobuf:"bytes,1,rep,name=trials,proto3" json:"trials,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestReceiversResponse) Reset() {
+	*x = TestReceiversResponse{}
+	mi := &file_fleet_v1_service_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestReceiversResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestReceiversResponse) ProtoMessage() {}
+
+func (x *TestReceiversResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestReceiversResponse.ProtoReflect.Descriptor instead.
+func (*TestReceiversResponse) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *TestReceiversResponse) GetTrials() []*Trial {
+	if x != nil {
+		return x.Trials
+	}
+	return nil
+}
+
+// What came of a trial notification.
+type Trial struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Receiver string                 `protobuf:"bytes,1,opt,name=receiver,proto3" json:"receiver,omitempty"`
+	// "webhook", "slack", "pagerduty" or "alertmanager".
+	Type      string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Delivered bool   `protobuf:"varint,3,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	// The status and the start of the reply, or why there was none.
+	Answer        string  `protobuf:"bytes,4,opt,name=answer,proto3" json:"answer,omitempty"`
+	Seconds       float64 `protobuf:"fixed64,5,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trial) Reset() {
+	*x = Trial{}
+	mi := &file_fleet_v1_service_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trial) ProtoMessage() {}
+
+func (x *Trial) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_service_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trial.ProtoReflect.Descriptor instead.
+func (*Trial) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_service_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Trial) GetReceiver() string {
+	if x != nil {
+		return x.Receiver
+	}
+	return ""
+}
+
+func (x *Trial) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Trial) GetDelivered() bool {
+	if x != nil {
+		return x.Delivered
+	}
+	return false
+}
+
+func (x *Trial) GetAnswer() string {
+	if x != nil {
+		return x.Answer
+	}
+	return ""
+}
+
+func (x *Trial) GetSeconds() float64 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
 var File_fleet_v1_service_proto protoreflect.FileDescriptor
 
 const file_fleet_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16fleet/v1/service.proto\x12\bfleet.v1\x1a\x15fleet/v1/detail.proto\x1a\x13fleet/v1/view.proto\")\n" +
+	"\x16fleet/v1/service.proto\x12\bfleet.v1\x1a\x15fleet/v1/detail.proto\x1a\x16fleet/v1/history.proto\x1a\x13fleet/v1/view.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\")\n" +
 	"\x11ListSlicesRequest\x12\x14\n" +
 	"\x05slice\x18\x01 \x01(\tR\x05slice\"=\n" +
 	"\x12ListSlicesResponse\x12'\n" +
@@ -630,7 +1898,7 @@ const file_fleet_v1_service_proto_rawDesc = "" +
 	"\x13ListMetricsResponse\x12*\n" +
 	"\ametrics\x18\x01 \x03(\v2\x10.fleet.v1.MetricR\ametrics\"$\n" +
 	"\fWatchRequest\x12\x14\n" +
-	"\x05slice\x18\x01 \x01(\tR\x05slice\"\x9e\x02\n" +
+	"\x05slice\x18\x01 \x01(\tR\x05slice\"\xd0\x02\n" +
 	"\rWatchResponse\x12.\n" +
 	"\boverview\x18\x01 \x01(\v2\x12.fleet.v1.OverviewR\boverview\x12'\n" +
 	"\x06slices\x18\x02 \x03(\v2\x0f.fleet.v1.SliceR\x06slices\x120\n" +
@@ -639,7 +1907,87 @@ const file_fleet_v1_service_proto_rawDesc = "" +
 	"\x05hosts\x18\x05 \x03(\v2\x0e.fleet.v1.HostR\x05hosts\x12$\n" +
 	"\x05chips\x18\x06 \x03(\v2\x0e.fleet.v1.ChipR\x05chips\x12 \n" +
 	"\fend_of_frame\x18\a \x01(\bR\n" +
-	"endOfFrame2\xc7\x03\n" +
+	"endOfFrame\x120\n" +
+	"\fstalled_jobs\x18\b \x03(\v2\r.fleet.v1.JobR\vstalledJobs\"\x87\x01\n" +
+	"\x11ListEventsRequest\x12\x14\n" +
+	"\x05slice\x18\x01 \x01(\tR\x05slice\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x120\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"=\n" +
+	"\x12ListEventsResponse\x12'\n" +
+	"\x06events\x18\x01 \x03(\v2\x0f.fleet.v1.EventR\x06events\"$\n" +
+	"\x12GetIncidentRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xd5\x02\n" +
+	"\x13GetIncidentResponse\x12.\n" +
+	"\bincident\x18\x01 \x01(\v2\x12.fleet.v1.IncidentR\bincident\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x12)\n" +
+	"\x10accelerator_type\x18\x04 \x01(\tR\x0facceleratorType\x12-\n" +
+	"\bsubjects\x18\x05 \x03(\v2\x11.fleet.v1.SubjectR\bsubjects\x12+\n" +
+	"\btimeline\x18\x06 \x03(\v2\x0f.fleet.v1.EventR\btimeline\x12+\n" +
+	"\x06traces\x18\a \x03(\v2\x13.fleet.v1.ChipTraceR\x06traces\x12,\n" +
+	"\aearlier\x18\b \x03(\v2\x12.fleet.v1.IncidentR\aearlier\"+\n" +
+	"\x13ExplainSliceRequest\x12\x14\n" +
+	"\x05slice\x18\x01 \x01(\tR\x05slice\"\xef\x01\n" +
+	"\x14ExplainSliceResponse\x12\x14\n" +
+	"\x05slice\x18\x01 \x01(\tR\x05slice\x12\x18\n" +
+	"\averdict\x18\x02 \x01(\tR\averdict\x12\x18\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\x12\x1a\n" +
+	"\bsuspects\x18\x04 \x03(\tR\bsuspects\x12!\n" +
+	"\x04jobs\x18\x05 \x03(\v2\r.fleet.v1.JobR\x04jobs\x120\n" +
+	"\tincidents\x18\x06 \x03(\v2\x12.fleet.v1.IncidentR\tincidents\x12\x1c\n" +
+	"\tunchecked\x18\a \x03(\tR\tunchecked\"=\n" +
+	"\x11CheckSliceRequest\x12\x14\n" +
+	"\x05slice\x18\x01 \x01(\tR\x05slice\x12\x12\n" +
+	"\x04free\x18\x02 \x01(\bR\x04free\"|\n" +
+	"\x12CheckSliceResponse\x12\x14\n" +
+	"\x05slice\x18\x01 \x01(\tR\x05slice\x12\x18\n" +
+	"\averdict\x18\x02 \x01(\tR\averdict\x12\x18\n" +
+	"\areasons\x18\x03 \x03(\tR\areasons\x12\x1c\n" +
+	"\tunchecked\x18\x04 \x03(\tR\tunchecked\"\x15\n" +
+	"\x13ListSilencesRequest\"E\n" +
+	"\x14ListSilencesResponse\x12-\n" +
+	"\bsilences\x18\x01 \x03(\v2\x11.fleet.v1.SilenceR\bsilences\"\xba\x01\n" +
+	"\x11AddSilenceRequest\x12\x14\n" +
+	"\x05slice\x18\x01 \x01(\tR\x05slice\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x125\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x16\n" +
+	"\x06author\x18\x05 \x01(\tR\x06author\x12\x18\n" +
+	"\acomment\x18\x06 \x01(\tR\acomment\"y\n" +
+	"\x12AddSilenceResponse\x12+\n" +
+	"\asilence\x18\x01 \x01(\v2\x11.fleet.v1.SilenceR\asilence\x12\x1c\n" +
+	"\tincidents\x18\x02 \x03(\tR\tincidents\x12\x18\n" +
+	"\awarning\x18\x03 \x01(\tR\awarning\">\n" +
+	"\x14RemoveSilenceRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06author\x18\x02 \x01(\tR\x06author\"^\n" +
+	"\x15RemoveSilenceResponse\x12+\n" +
+	"\asilence\x18\x01 \x01(\v2\x11.fleet.v1.SilenceR\asilence\x12\x18\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"\xa7\x01\n" +
+	"\rForgetRequest\x12\x16\n" +
+	"\x05slice\x18\x01 \x01(\tH\x00R\x05slice\x12\x14\n" +
+	"\x04host\x18\x02 \x01(\tH\x00R\x04host\x12(\n" +
+	"\x04chip\x18\x03 \x01(\v2\x12.fleet.v1.ChipNameH\x00R\x04chip\x12\x1c\n" +
+	"\bincident\x18\x04 \x01(\tH\x00R\bincident\x12\x16\n" +
+	"\x06author\x18\x05 \x01(\tR\x06authorB\b\n" +
+	"\x06target\"2\n" +
+	"\bChipName\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04chip\x18\x02 \x01(\tR\x04chip\"D\n" +
+	"\x0eForgetResponse\x12\x18\n" +
+	"\asummary\x18\x01 \x01(\tR\asummary\x12\x18\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"2\n" +
+	"\x14TestReceiversRequest\x12\x1a\n" +
+	"\breceiver\x18\x01 \x01(\tR\breceiver\"@\n" +
+	"\x15TestReceiversResponse\x12'\n" +
+	"\x06trials\x18\x01 \x03(\v2\x0f.fleet.v1.TrialR\x06trials\"\x87\x01\n" +
+	"\x05Trial\x12\x1a\n" +
+	"\breceiver\x18\x01 \x01(\tR\breceiver\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1c\n" +
+	"\tdelivered\x18\x03 \x01(\bR\tdelivered\x12\x16\n" +
+	"\x06answer\x18\x04 \x01(\tR\x06answer\x12\x18\n" +
+	"\aseconds\x18\x05 \x01(\x01R\aseconds2\xf1\b\n" +
 	"\fFleetService\x12I\n" +
 	"\n" +
 	"ListSlices\x12\x1b.fleet.v1.ListSlicesRequest\x1a\x1c.fleet.v1.ListSlicesResponse0\x01\x12F\n" +
@@ -647,7 +1995,19 @@ const file_fleet_v1_service_proto_rawDesc = "" +
 	"\tListChips\x12\x1a.fleet.v1.ListChipsRequest\x1a\x1b.fleet.v1.ListChipsResponse0\x01\x12R\n" +
 	"\rListIncidents\x12\x1e.fleet.v1.ListIncidentsRequest\x1a\x1f.fleet.v1.ListIncidentsResponse0\x01\x12L\n" +
 	"\vListMetrics\x12\x1c.fleet.v1.ListMetricsRequest\x1a\x1d.fleet.v1.ListMetricsResponse0\x01\x12:\n" +
-	"\x05Watch\x12\x16.fleet.v1.WatchRequest\x1a\x17.fleet.v1.WatchResponse0\x01B:Z8github.com/fleetmon/fleetmon/proto/fleet/v1;fleetv1b\x06proto3"
+	"\x05Watch\x12\x16.fleet.v1.WatchRequest\x1a\x17.fleet.v1.WatchResponse0\x01\x12I\n" +
+	"\n" +
+	"ListEvents\x12\x1b.fleet.v1.ListEventsRequest\x1a\x1c.fleet.v1.ListEventsResponse0\x01\x12J\n" +
+	"\vGetIncident\x12\x1c.fleet.v1.GetIncidentRequest\x1a\x1d.fleet.v1.GetIncidentResponse\x12M\n" +
+	"\fExplainSlice\x12\x1d.fleet.v1.ExplainSliceRequest\x1a\x1e.fleet.v1.ExplainSliceResponse\x12G\n" +
+	"\n" +
+	"CheckSlice\x12\x1b.fleet.v1.CheckSliceRequest\x1a\x1c.fleet.v1.CheckSliceResponse\x12O\n" +
+	"\fListSilences\x12\x1d.fleet.v1.ListSilencesRequest\x1a\x1e.fleet.v1.ListSilencesResponse0\x01\x12G\n" +
+	"\n" +
+	"AddSilence\x12\x1b.fleet.v1.AddSilenceRequest\x1a\x1c.fleet.v1.AddSilenceResponse\x12P\n" +
+	"\rRemoveSilence\x12\x1e.fleet.v1.RemoveSilenceRequest\x1a\x1f.fleet.v1.RemoveSilenceResponse\x12;\n" +
+	"\x06Forget\x12\x17.fleet.v1.ForgetRequest\x1a\x18.fleet.v1.ForgetResponse\x12P\n" +
+	"\rTestReceivers\x12\x1e.fleet.v1.TestReceiversRequest\x1a\x1f.fleet.v1.TestReceiversResponseB:Z8github.com/fleetmon/fleetmon/proto/fleet/v1;fleetv1b\x06proto3"
 
 var (
 	file_fleet_v1_service_proto_rawDescOnce sync.Once
@@ -661,7 +2021,7 @@ func file_fleet_v1_service_proto_rawDescGZIP() []byte {
 	return file_fleet_v1_service_proto_rawDescData
 }
 
-var file_fleet_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_fleet_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_fleet_v1_service_proto_goTypes = []any{
 	(*ListSlicesRequest)(nil),     // 0: fleet.v1.ListSlicesRequest
 	(*ListSlicesResponse)(nil),    // 1: fleet.v1.ListSlicesResponse
@@ -675,41 +2035,102 @@ var file_fleet_v1_service_proto_goTypes = []any{
 	(*ListMetricsResponse)(nil),   // 9: fleet.v1.ListMetricsResponse
 	(*WatchRequest)(nil),          // 10: fleet.v1.WatchRequest
 	(*WatchResponse)(nil),         // 11: fleet.v1.WatchResponse
-	(*Slice)(nil),                 // 12: fleet.v1.Slice
-	(*Host)(nil),                  // 13: fleet.v1.Host
-	(*Chip)(nil),                  // 14: fleet.v1.Chip
-	(*Incident)(nil),              // 15: fleet.v1.Incident
-	(*Metric)(nil),                // 16: fleet.v1.Metric
-	(*Overview)(nil),              // 17: fleet.v1.Overview
+	(*ListEventsRequest)(nil),     // 12: fleet.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),    // 13: fleet.v1.ListEventsResponse
+	(*GetIncidentRequest)(nil),    // 14: fleet.v1.GetIncidentRequest
+	(*GetIncidentResponse)(nil),   // 15: fleet.v1.GetIncidentResponse
+	(*ExplainSliceRequest)(nil),   // 16: fleet.v1.ExplainSliceRequest
+	(*ExplainSliceResponse)(nil),  // 17: fleet.v1.ExplainSliceResponse
+	(*CheckSliceRequest)(nil),     // 18: fleet.v1.CheckSliceRequest
+	(*CheckSliceResponse)(nil),    // 19: fleet.v1.CheckSliceResponse
+	(*ListSilencesRequest)(nil),   // 20: fleet.v1.ListSilencesRequest
+	(*ListSilencesResponse)(nil),  // 21: fleet.v1.ListSilencesResponse
+	(*AddSilenceRequest)(nil),     // 22: fleet.v1.AddSilenceRequest
+	(*AddSilenceResponse)(nil),    // 23: fleet.v1.AddSilenceResponse
+	(*RemoveSilenceRequest)(nil),  // 24: fleet.v1.RemoveSilenceRequest
+	(*RemoveSilenceResponse)(nil), // 25: fleet.v1.RemoveSilenceResponse
+	(*ForgetRequest)(nil),         // 26: fleet.v1.ForgetRequest
+	(*ChipName)(nil),              // 27: fleet.v1.ChipName
+	(*ForgetResponse)(nil),        // 28: fleet.v1.ForgetResponse
+	(*TestReceiversRequest)(nil),  // 29: fleet.v1.TestReceiversRequest
+	(*TestReceiversResponse)(nil), // 30: fleet.v1.TestReceiversResponse
+	(*Trial)(nil),                 // 31: fleet.v1.Trial
+	(*Slice)(nil),                 // 32: fleet.v1.Slice
+	(*Host)(nil),                  // 33: fleet.v1.Host
+	(*Chip)(nil),                  // 34: fleet.v1.Chip
+	(*Incident)(nil),              // 35: fleet.v1.Incident
+	(*Metric)(nil),                // 36: fleet.v1.Metric
+	(*Overview)(nil),              // 37: fleet.v1.Overview
+	(*Job)(nil),                   // 38: fleet.v1.Job
+	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
+	(*Event)(nil),                 // 40: fleet.v1.Event
+	(*Subject)(nil),               // 41: fleet.v1.Subject
+	(*ChipTrace)(nil),             // 42: fleet.v1.ChipTrace
+	(*Silence)(nil),               // 43: fleet.v1.Silence
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
 }
 var file_fleet_v1_service_proto_depIdxs = []int32{
-	12, // 0: fleet.v1.ListSlicesResponse.slices:type_name -> fleet.v1.Slice
-	13, // 1: fleet.v1.ListHostsResponse.hosts:type_name -> fleet.v1.Host
-	14, // 2: fleet.v1.ListChipsResponse.chips:type_name -> fleet.v1.Chip
-	15, // 3: fleet.v1.ListIncidentsResponse.incidents:type_name -> fleet.v1.Incident
-	16, // 4: fleet.v1.ListMetricsResponse.metrics:type_name -> fleet.v1.Metric
-	17, // 5: fleet.v1.WatchResponse.overview:type_name -> fleet.v1.Overview
-	12, // 6: fleet.v1.WatchResponse.slices:type_name -> fleet.v1.Slice
-	15, // 7: fleet.v1.WatchResponse.incidents:type_name -> fleet.v1.Incident
-	13, // 8: fleet.v1.WatchResponse.hosts:type_name -> fleet.v1.Host
-	14, // 9: fleet.v1.WatchResponse.chips:type_name -> fleet.v1.Chip
-	0,  // 10: fleet.v1.FleetService.ListSlices:input_type -> fleet.v1.ListSlicesRequest
-	2,  // 11: fleet.v1.FleetService.ListHosts:input_type -> fleet.v1.ListHostsRequest
-	4,  // 12: fleet.v1.FleetService.ListChips:input_type -> fleet.v1.ListChipsRequest
-	6,  // 13: fleet.v1.FleetService.ListIncidents:input_type -> fleet.v1.ListIncidentsRequest
-	8,  // 14: fleet.v1.FleetService.ListMetrics:input_type -> fleet.v1.ListMetricsRequest
-	10, // 15: fleet.v1.FleetService.Watch:input_type -> fleet.v1.WatchRequest
-	1,  // 16: fleet.v1.FleetService.ListSlices:output_type -> fleet.v1.ListSlicesResponse
-	3,  // 17: fleet.v1.FleetService.ListHosts:output_type -> fleet.v1.ListHostsResponse
-	5,  // 18: fleet.v1.FleetService.ListChips:output_type -> fleet.v1.ListChipsResponse
-	7,  // 19: fleet.v1.FleetService.ListIncidents:output_type -> fleet.v1.ListIncidentsResponse
-	9,  // 20: fleet.v1.FleetService.ListMetrics:output_type -> fleet.v1.ListMetricsResponse
-	11, // 21: fleet.v1.FleetService.Watch:output_type -> fleet.v1.WatchResponse
-	16, // [16:22] is the sub-list for method output_type
-	10, // [10:16] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	32, // 0: fleet.v1.ListSlicesResponse.slices:type_name -> fleet.v1.Slice
+	33, // 1: fleet.v1.ListHostsResponse.hosts:type_name -> fleet.v1.Host
+	34, // 2: fleet.v1.ListChipsResponse.chips:type_name -> fleet.v1.Chip
+	35, // 3: fleet.v1.ListIncidentsResponse.incidents:type_name -> fleet.v1.Incident
+	36, // 4: fleet.v1.ListMetricsResponse.metrics:type_name -> fleet.v1.Metric
+	37, // 5: fleet.v1.WatchResponse.overview:type_name -> fleet.v1.Overview
+	32, // 6: fleet.v1.WatchResponse.slices:type_name -> fleet.v1.Slice
+	35, // 7: fleet.v1.WatchResponse.incidents:type_name -> fleet.v1.Incident
+	33, // 8: fleet.v1.WatchResponse.hosts:type_name -> fleet.v1.Host
+	34, // 9: fleet.v1.WatchResponse.chips:type_name -> fleet.v1.Chip
+	38, // 10: fleet.v1.WatchResponse.stalled_jobs:type_name -> fleet.v1.Job
+	39, // 11: fleet.v1.ListEventsRequest.since:type_name -> google.protobuf.Timestamp
+	40, // 12: fleet.v1.ListEventsResponse.events:type_name -> fleet.v1.Event
+	35, // 13: fleet.v1.GetIncidentResponse.incident:type_name -> fleet.v1.Incident
+	41, // 14: fleet.v1.GetIncidentResponse.subjects:type_name -> fleet.v1.Subject
+	40, // 15: fleet.v1.GetIncidentResponse.timeline:type_name -> fleet.v1.Event
+	42, // 16: fleet.v1.GetIncidentResponse.traces:type_name -> fleet.v1.ChipTrace
+	35, // 17: fleet.v1.GetIncidentResponse.earlier:type_name -> fleet.v1.Incident
+	38, // 18: fleet.v1.ExplainSliceResponse.jobs:type_name -> fleet.v1.Job
+	35, // 19: fleet.v1.ExplainSliceResponse.incidents:type_name -> fleet.v1.Incident
+	43, // 20: fleet.v1.ListSilencesResponse.silences:type_name -> fleet.v1.Silence
+	44, // 21: fleet.v1.AddSilenceRequest.duration:type_name -> google.protobuf.Duration
+	43, // 22: fleet.v1.AddSilenceResponse.silence:type_name -> fleet.v1.Silence
+	43, // 23: fleet.v1.RemoveSilenceResponse.silence:type_name -> fleet.v1.Silence
+	27, // 24: fleet.v1.ForgetRequest.chip:type_name -> fleet.v1.ChipName
+	31, // 25: fleet.v1.TestReceiversResponse.trials:type_name -> fleet.v1.Trial
+	0,  // 26: fleet.v1.FleetService.ListSlices:input_type -> fleet.v1.ListSlicesRequest
+	2,  // 27: fleet.v1.FleetService.ListHosts:input_type -> fleet.v1.ListHostsRequest
+	4,  // 28: fleet.v1.FleetService.ListChips:input_type -> fleet.v1.ListChipsRequest
+	6,  // 29: fleet.v1.FleetService.ListIncidents:input_type -> fleet.v1.ListIncidentsRequest
+	8,  // 30: fleet.v1.FleetService.ListMetrics:input_type -> fleet.v1.ListMetricsRequest
+	10, // 31: fleet.v1.FleetService.Watch:input_type -> fleet.v1.WatchRequest
+	12, // 32: fleet.v1.FleetService.ListEvents:input_type -> fleet.v1.ListEventsRequest
+	14, // 33: fleet.v1.FleetService.GetIncident:input_type -> fleet.v1.GetIncidentRequest
+	16, // 34: fleet.v1.FleetService.ExplainSlice:input_type -> fleet.v1.ExplainSliceRequest
+	18, // 35: fleet.v1.FleetService.CheckSlice:input_type -> fleet.v1.CheckSliceRequest
+	20, // 36: fleet.v1.FleetService.ListSilences:input_type -> fleet.v1.ListSilencesRequest
+	22, // 37: fleet.v1.FleetService.AddSilence:input_type -> fleet.v1.AddSilenceRequest
+	24, // 38: fleet.v1.FleetService.RemoveSilence:input_type -> fleet.v1.RemoveSilenceRequest
+	26, // 39: fleet.v1.FleetService.Forget:input_type -> fleet.v1.ForgetRequest
+	29, // 40: fleet.v1.FleetService.TestReceivers:input_type -> fleet.v1.TestReceiversRequest
+	1,  // 41: fleet.v1.FleetService.ListSlices:output_type -> fleet.v1.ListSlicesResponse
+	3,  // 42: fleet.v1.FleetService.ListHosts:output_type -> fleet.v1.ListHostsResponse
+	5,  // 43: fleet.v1.FleetService.ListChips:output_type -> fleet.v1.ListChipsResponse
+	7,  // 44: fleet.v1.FleetService.ListIncidents:output_type -> fleet.v1.ListIncidentsResponse
+	9,  // 45: fleet.v1.FleetService.ListMetrics:output_type -> fleet.v1.ListMetricsResponse
+	11, // 46: fleet.v1.FleetService.Watch:output_type -> fleet.v1.WatchResponse
+	13, // 47: fleet.v1.FleetService.ListEvents:output_type -> fleet.v1.ListEventsResponse
+	15, // 48: fleet.v1.FleetService.GetIncident:output_type -> fleet.v1.GetIncidentResponse
+	17, // 49: fleet.v1.FleetService.ExplainSlice:output_type -> fleet.v1.ExplainSliceResponse
+	19, // 50: fleet.v1.FleetService.CheckSlice:output_type -> fleet.v1.CheckSliceResponse
+	21, // 51: fleet.v1.FleetService.ListSilences:output_type -> fleet.v1.ListSilencesResponse
+	23, // 52: fleet.v1.FleetService.AddSilence:output_type -> fleet.v1.AddSilenceResponse
+	25, // 53: fleet.v1.FleetService.RemoveSilence:output_type -> fleet.v1.RemoveSilenceResponse
+	28, // 54: fleet.v1.FleetService.Forget:output_type -> fleet.v1.ForgetResponse
+	30, // 55: fleet.v1.FleetService.TestReceivers:output_type -> fleet.v1.TestReceiversResponse
+	41, // [41:56] is the sub-list for method output_type
+	26, // [26:41] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_fleet_v1_service_proto_init() }
@@ -718,14 +2139,21 @@ func file_fleet_v1_service_proto_init() {
 		return
 	}
 	file_fleet_v1_detail_proto_init()
+	file_fleet_v1_history_proto_init()
 	file_fleet_v1_view_proto_init()
+	file_fleet_v1_service_proto_msgTypes[26].OneofWrappers = []any{
+		(*ForgetRequest_Slice)(nil),
+		(*ForgetRequest_Host)(nil),
+		(*ForgetRequest_Chip)(nil),
+		(*ForgetRequest_Incident)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fleet_v1_service_proto_rawDesc), len(file_fleet_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,15 @@ const (
 	FleetService_ListIncidents_FullMethodName = "/fleet.v1.FleetService/ListIncidents"
 	FleetService_ListMetrics_FullMethodName   = "/fleet.v1.FleetService/ListMetrics"
 	FleetService_Watch_FullMethodName         = "/fleet.v1.FleetService/Watch"
+	FleetService_ListEvents_FullMethodName    = "/fleet.v1.FleetService/ListEvents"
+	FleetService_GetIncident_FullMethodName   = "/fleet.v1.FleetService/GetIncident"
+	FleetService_ExplainSlice_FullMethodName  = "/fleet.v1.FleetService/ExplainSlice"
+	FleetService_CheckSlice_FullMethodName    = "/fleet.v1.FleetService/CheckSlice"
+	FleetService_ListSilences_FullMethodName  = "/fleet.v1.FleetService/ListSilences"
+	FleetService_AddSilence_FullMethodName    = "/fleet.v1.FleetService/AddSilence"
+	FleetService_RemoveSilence_FullMethodName = "/fleet.v1.FleetService/RemoveSilence"
+	FleetService_Forget_FullMethodName        = "/fleet.v1.FleetService/Forget"
+	FleetService_TestReceivers_FullMethodName = "/fleet.v1.FleetService/TestReceivers"
 )
 
 // FleetServiceClient is the client API for FleetService service.
@@ -47,6 +56,23 @@ type FleetServiceClient interface {
 	ListMetrics(ctx context.Context, in *ListMetricsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListMetricsResponse], error)
 	// Sends a frame at once, then one each second and whenever an incident opens or ends.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
+	// Lists what happened, the oldest first.
+	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListEventsResponse], error)
+	// Tells the whole story of one incident, open or past.
+	GetIncident(ctx context.Context, in *GetIncidentRequest, opts ...grpc.CallOption) (*GetIncidentResponse, error)
+	// Says why a slice's job is stuck, or that it is not.
+	ExplainSlice(ctx context.Context, in *ExplainSliceRequest, opts ...grpc.CallOption) (*ExplainSliceResponse, error)
+	// Says whether a slice is fit for a launch.
+	CheckSlice(ctx context.Context, in *CheckSliceRequest, opts ...grpc.CallOption) (*CheckSliceResponse, error)
+	// Lists the silences in force, the first to end first.
+	ListSilences(ctx context.Context, in *ListSilencesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListSilencesResponse], error)
+	// The next three answer once the change is on disk, or is known not to be.
+	AddSilence(ctx context.Context, in *AddSilenceRequest, opts ...grpc.CallOption) (*AddSilenceResponse, error)
+	RemoveSilence(ctx context.Context, in *RemoveSilenceRequest, opts ...grpc.CallOption) (*RemoveSilenceResponse, error)
+	// Gives FAILED_PRECONDITION for what would come back at once, such as a live host.
+	Forget(ctx context.Context, in *ForgetRequest, opts ...grpc.CallOption) (*ForgetResponse, error)
+	// Sends a trial through each receiver. It can take half a minute.
+	TestReceivers(ctx context.Context, in *TestReceiversRequest, opts ...grpc.CallOption) (*TestReceiversResponse, error)
 }
 
 type fleetServiceClient struct {
@@ -171,6 +197,114 @@ func (c *fleetServiceClient) Watch(ctx context.Context, in *WatchRequest, opts .
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type FleetService_WatchClient = grpc.ServerStreamingClient[WatchResponse]
 
+func (c *fleetServiceClient) ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListEventsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &FleetService_ServiceDesc.Streams[6], FleetService_ListEvents_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListEventsRequest, ListEventsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type FleetService_ListEventsClient = grpc.ServerStreamingClient[ListEventsResponse]
+
+func (c *fleetServiceClient) GetIncident(ctx context.Context, in *GetIncidentRequest, opts ...grpc.CallOption) (*GetIncidentResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetIncidentResponse)
+	err := c.cc.Invoke(ctx, FleetService_GetIncident_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) ExplainSlice(ctx context.Context, in *ExplainSliceRequest, opts ...grpc.CallOption) (*ExplainSliceResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainSliceResponse)
+	err := c.cc.Invoke(ctx, FleetService_ExplainSlice_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) CheckSlice(ctx context.Context, in *CheckSliceRequest, opts ...grpc.CallOption) (*CheckSliceResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckSliceResponse)
+	err := c.cc.Invoke(ctx, FleetService_CheckSlice_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) ListSilences(ctx context.Context, in *ListSilencesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListSilencesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &FleetService_ServiceDesc.Streams[7], FleetService_ListSilences_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListSilencesRequest, ListSilencesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type FleetService_ListSilencesClient = grpc.ServerStreamingClient[ListSilencesResponse]
+
+func (c *fleetServiceClient) AddSilence(ctx context.Context, in *AddSilenceRequest, opts ...grpc.CallOption) (*AddSilenceResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AddSilenceResponse)
+	err := c.cc.Invoke(ctx, FleetService_AddSilence_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) RemoveSilence(ctx context.Context, in *RemoveSilenceRequest, opts ...grpc.CallOption) (*RemoveSilenceResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveSilenceResponse)
+	err := c.cc.Invoke(ctx, FleetService_RemoveSilence_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) Forget(ctx context.Context, in *ForgetRequest, opts ...grpc.CallOption) (*ForgetResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForgetResponse)
+	err := c.cc.Invoke(ctx, FleetService_Forget_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) TestReceivers(ctx context.Context, in *TestReceiversRequest, opts ...grpc.CallOption) (*TestReceiversResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TestReceiversResponse)
+	err := c.cc.Invoke(ctx, FleetService_TestReceivers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // FleetServiceServer is the server API for FleetService service.
 // All implementations must embed UnimplementedFleetServiceServer
 // for forward compatibility.
@@ -191,6 +325,23 @@ type FleetServiceServer interface {
 	ListMetrics(*ListMetricsRequest, grpc.ServerStreamingServer[ListMetricsResponse]) error
 	// Sends a frame at once, then one each second and whenever an incident opens or ends.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
+	// Lists what happened, the oldest first.
+	ListEvents(*ListEventsRequest, grpc.ServerStreamingServer[ListEventsResponse]) error
+	// Tells the whole story of one incident, open or past.
+	GetIncident(context.Context, *GetIncidentRequest) (*GetIncidentResponse, error)
+	// Says why a slice's job is stuck, or that it is not.
+	ExplainSlice(context.Context, *ExplainSliceRequest) (*ExplainSliceResponse, error)
+	// Says whether a slice is fit for a launch.
+	CheckSlice(context.Context, *CheckSliceRequest) (*CheckSliceResponse, error)
+	// Lists the silences in force, the first to end first.
+	ListSilences(*ListSilencesRequest, grpc.ServerStreamingServer[ListSilencesResponse]) error
+	// The next three answer once the change is on disk, or is known not to be.
+	AddSilence(context.Context, *AddSilenceRequest) (*AddSilenceResponse, error)
+	RemoveSilence(context.Context, *RemoveSilenceRequest) (*RemoveSilenceResponse, error)
+	// Gives FAILED_PRECONDITION for what would come back at once, such as a live host.
+	Forget(context.Context, *ForgetRequest) (*ForgetResponse, error)
+	// Sends a trial through each receiver. It can take half a minute.
+	TestReceivers(context.Context, *TestReceiversRequest) (*TestReceiversResponse, error)
 	mustEmbedUnimplementedFleetServiceServer()
 }
 
@@ -218,6 +369,33 @@ func (UnimplementedFleetServiceServer) ListMetrics(*ListMetricsRequest, grpc.Ser
 }
 func (UnimplementedFleetServiceServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
+}
+func (UnimplementedFleetServiceServer) ListEvents(*ListEventsRequest, grpc.ServerStreamingServer[ListEventsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListEvents not implemented")
+}
+func (UnimplementedFleetServiceServer) GetIncident(context.Context, *GetIncidentRequest) (*GetIncidentResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetIncident not implemented")
+}
+func (UnimplementedFleetServiceServer) ExplainSlice(context.Context, *ExplainSliceRequest) (*ExplainSliceResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExplainSlice not implemented")
+}
+func (UnimplementedFleetServiceServer) CheckSlice(context.Context, *CheckSliceRequest) (*CheckSliceResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckSlice not implemented")
+}
+func (UnimplementedFleetServiceServer) ListSilences(*ListSilencesRequest, grpc.ServerStreamingServer[ListSilencesResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListSilences not implemented")
+}
+func (UnimplementedFleetServiceServer) AddSilence(context.Context, *AddSilenceRequest) (*AddSilenceResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AddSilence not implemented")
+}
+func (UnimplementedFleetServiceServer) RemoveSilence(context.Context, *RemoveSilenceRequest) (*RemoveSilenceResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveSilence not implemented")
+}
+func (UnimplementedFleetServiceServer) Forget(context.Context, *ForgetRequest) (*ForgetResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Forget not implemented")
+}
+func (UnimplementedFleetServiceServer) TestReceivers(context.Context, *TestReceiversRequest) (*TestReceiversResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TestReceivers not implemented")
 }
 func (UnimplementedFleetServiceServer) mustEmbedUnimplementedFleetServiceServer() {}
 func (UnimplementedFleetServiceServer) testEmbeddedByValue()                      {}
@@ -306,13 +484,190 @@ func _FleetService_Watch_Handler(srv interface{}, stream grpc.ServerStream) erro
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type FleetService_WatchServer = grpc.ServerStreamingServer[WatchResponse]
 
+func _FleetService_ListEvents_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListEventsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(FleetServiceServer).ListEvents(m, &grpc.GenericServerStream[ListEventsRequest, ListEventsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type FleetService_ListEventsServer = grpc.ServerStreamingServer[ListEventsResponse]
+
+func _FleetService_GetIncident_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetIncidentRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).GetIncident(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_GetIncident_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).GetIncident(ctx, req.(*GetIncidentRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_ExplainSlice_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainSliceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).ExplainSlice(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_ExplainSlice_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).ExplainSlice(ctx, req.(*ExplainSliceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_CheckSlice_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckSliceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).CheckSlice(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_CheckSlice_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).CheckSlice(ctx, req.(*CheckSliceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_ListSilences_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListSilencesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(FleetServiceServer).ListSilences(m, &grpc.GenericServerStream[ListSilencesRequest, ListSilencesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type FleetService_ListSilencesServer = grpc.ServerStreamingServer[ListSilencesResponse]
+
+func _FleetService_AddSilence_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AddSilenceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).AddSilence(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_AddSilence_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).AddSilence(ctx, req.(*AddSilenceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_RemoveSilence_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveSilenceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).RemoveSilence(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_RemoveSilence_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).RemoveSilence(ctx, req.(*RemoveSilenceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_Forget_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForgetRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).Forget(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_Forget_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).Forget(ctx, req.(*ForgetRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_TestReceivers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TestReceiversRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).TestReceivers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_TestReceivers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).TestReceivers(ctx, req.(*TestReceiversRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // FleetService_ServiceDesc is the grpc.ServiceDesc for FleetService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var FleetService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "fleet.v1.FleetService",
 	HandlerType: (*FleetServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "GetIncident",
+			Handler:    _FleetService_GetIncident_Handler,
+		},
+		{
+			MethodName: "ExplainSlice",
+			Handler:    _FleetService_ExplainSlice_Handler,
+		},
+		{
+			MethodName: "CheckSlice",
+			Handler:    _FleetService_CheckSlice_Handler,
+		},
+		{
+			MethodName: "AddSilence",
+			Handler:    _FleetService_AddSilence_Handler,
+		},
+		{
+			MethodName: "RemoveSilence",
+			Handler:    _FleetService_RemoveSilence_Handler,
+		},
+		{
+			MethodName: "Forget",
+			Handler:    _FleetService_Forget_Handler,
+		},
+		{
+			MethodName: "TestReceivers",
+			Handler:    _FleetService_TestReceivers_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "ListSlices",
@@ -342,6 +697,16 @@ var FleetService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Watch",
 			Handler:       _FleetService_Watch_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ListEvents",
+			Handler:       _FleetService_ListEvents_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ListSilences",
+			Handler:       _FleetService_ListSilences_Handler,
 			ServerStreams: true,
 		},
 	},

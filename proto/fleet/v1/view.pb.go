@@ -141,6 +141,8 @@ const (
 	HostState_HOST_STATE_LOST     HostState = 4
 	// Its agent said goodbye.
 	HostState_HOST_STATE_STOPPED HostState = 5
+	// It went away after the cloud's notice, or with all of its preemptible slice.
+	HostState_HOST_STATE_PREEMPTED HostState = 6
 )
 
 // Enum value maps for HostState.
@@ -152,6 +154,7 @@ var (
 		3: "HOST_STATE_STALE",
 		4: "HOST_STATE_LOST",
 		5: "HOST_STATE_STOPPED",
+		6: "HOST_STATE_PREEMPTED",
 	}
 	HostState_value = map[string]int32{
 		"HOST_STATE_UNSPECIFIED": 0,
@@ -160,6 +163,7 @@ var (
 		"HOST_STATE_STALE":       3,
 		"HOST_STATE_LOST":        4,
 		"HOST_STATE_STOPPED":     5,
+		"HOST_STATE_PREEMPTED":   6,
 	}
 )
 
@@ -201,9 +205,11 @@ const (
 	SliceState_SLICE_STATE_DEGRADED SliceState = 3
 	// A chip is dead or a host is lost.
 	SliceState_SLICE_STATE_BROKEN SliceState = 4
-	// Every host is lost or stopped, and at least one is lost.
+	// No host is left, and the last ones went without a goodbye or a notice.
 	SliceState_SLICE_STATE_LOST    SliceState = 5
 	SliceState_SLICE_STATE_STOPPED SliceState = 6
+	// The cloud took some or all of its hosts.
+	SliceState_SLICE_STATE_PREEMPTED SliceState = 7
 )
 
 // Enum value maps for SliceState.
@@ -216,6 +222,7 @@ var (
 		4: "SLICE_STATE_BROKEN",
 		5: "SLICE_STATE_LOST",
 		6: "SLICE_STATE_STOPPED",
+		7: "SLICE_STATE_PREEMPTED",
 	}
 	SliceState_value = map[string]int32{
 		"SLICE_STATE_UNSPECIFIED": 0,
@@ -225,6 +232,7 @@ var (
 		"SLICE_STATE_BROKEN":      4,
 		"SLICE_STATE_LOST":        5,
 		"SLICE_STATE_STOPPED":     6,
+		"SLICE_STATE_PREEMPTED":   7,
 	}
 )
 
@@ -387,6 +395,8 @@ type Overview struct {
 	Hearing bool `protobuf:"varint,4,opt,name=hearing,proto3" json:"hearing,omitempty"`
 	// Malformed reports dropped since the aggregator started.
 	ReportsRefused uint64 `protobuf:"varint,5,opt,name=reports_refused,json=reportsRefused,proto3" json:"reports_refused,omitempty"`
+	// Why the aggregator's state is not being saved. Empty if it is, or if it has no data directory.
+	StorageProblem string `protobuf:"bytes,6,opt,name=storage_problem,json=storageProblem,proto3" json:"storage_problem,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -454,6 +464,13 @@ func (x *Overview) GetReportsRefused() uint64 {
 		return x.ReportsRefused
 	}
 	return 0
+}
+
+func (x *Overview) GetStorageProblem() string {
+	if x != nil {
+		return x.StorageProblem
+	}
+	return ""
 }
 
 // The load of a group of chips.
@@ -1059,8 +1076,10 @@ type Incident struct {
 	// New for each recurrence. Receivers use it as their dedup key.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Such as "ChipDead".
-	Kind      string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	Severity  Severity               `protobuf:"varint,3,opt,name=severity,proto3,enum=fleet.v1.Severity" json:"severity,omitempty"`
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// It may rise while the incident is open.
+	Severity Severity `protobuf:"varint,3,opt,name=severity,proto3,enum=fleet.v1.Severity" json:"severity,omitempty"`
+	// Empty for an incident of the monitor itself.
 	Slice     string                 `protobuf:"bytes,4,opt,name=slice,proto3" json:"slice,omitempty"`
 	Hosts     []string               `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	Summary   string                 `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
@@ -1070,7 +1089,17 @@ type Incident struct {
 	// Set while the fault is gone and the incident waits to be sure of that.
 	ClearSince *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=clear_since,json=clearSince,proto3" json:"clear_since,omitempty"`
 	// Whether its notifications are held back.
-	Silenced      bool `protobuf:"varint,11,opt,name=silenced,proto3" json:"silenced,omitempty"`
+	Silenced bool `protobuf:"varint,11,opt,name=silenced,proto3" json:"silenced,omitempty"`
+	// These two are set once it is over.
+	EndedAt    *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	Resolution string                 `protobuf:"bytes,13,opt,name=resolution,proto3" json:"resolution,omitempty"`
+	// The URL of the runbook's entry for its kind.
+	Runbook string `protobuf:"bytes,14,opt,name=runbook,proto3" json:"runbook,omitempty"`
+	// Who is affected, as far as is known. Several are separated by ", ".
+	User string `protobuf:"bytes,15,opt,name=user,proto3" json:"user,omitempty"`
+	Job  string `protobuf:"bytes,16,opt,name=job,proto3" json:"job,omitempty"`
+	// The other slices of a job that it touches.
+	OtherSlices   []string `protobuf:"bytes,17,rep,name=other_slices,json=otherSlices,proto3" json:"other_slices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1182,11 +1211,169 @@ func (x *Incident) GetSilenced() bool {
 	return false
 }
 
+func (x *Incident) GetEndedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndedAt
+	}
+	return nil
+}
+
+func (x *Incident) GetResolution() string {
+	if x != nil {
+		return x.Resolution
+	}
+	return ""
+}
+
+func (x *Incident) GetRunbook() string {
+	if x != nil {
+		return x.Runbook
+	}
+	return ""
+}
+
+func (x *Incident) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Incident) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Incident) GetOtherSlices() []string {
+	if x != nil {
+		return x.OtherSlices
+	}
+	return nil
+}
+
+// How one job fares. A job is a slice's holders with one user and script, and
+// spans the slices that are linked to that one.
+type Job struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The script, or else the program. Empty if the holders cannot be seen.
+	Name   string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	User   string   `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Slices []string `protobuf:"bytes,3,rep,name=slices,proto3" json:"slices,omitempty"`
+	Hosts  uint32   `protobuf:"varint,4,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	// One of "advancing", "busy" (its cores cannot be read, and its chips work),
+	// "held" (nothing is queued), "waiting" (for under 30 s), "stalled", "partial"
+	// (it has started on only some hosts) and "unknown".
+	Verdict string `protobuf:"bytes,5,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Summary string `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The hosts that differ from the rest. None may.
+	Suspects []string `protobuf:"bytes,7,rep,name=suspects,proto3" json:"suspects,omitempty"`
+	Evidence []string `protobuf:"bytes,8,rep,name=evidence,proto3" json:"evidence,omitempty"`
+	// For how long programs have been queued with no core advancing.
+	StalledSeconds *float64 `protobuf:"fixed64,9,opt,name=stalled_seconds,json=stalledSeconds,proto3,oneof" json:"stalled_seconds,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Job) Reset() {
+	*x = Job{}
+	mi := &file_fleet_v1_view_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Job) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Job) ProtoMessage() {}
+
+func (x *Job) ProtoReflect() protoreflect.Message {
+	mi := &file_fleet_v1_view_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Job.ProtoReflect.Descriptor instead.
+func (*Job) Descriptor() ([]byte, []int) {
+	return file_fleet_v1_view_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Job) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Job) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Job) GetSlices() []string {
+	if x != nil {
+		return x.Slices
+	}
+	return nil
+}
+
+func (x *Job) GetHosts() uint32 {
+	if x != nil {
+		return x.Hosts
+	}
+	return 0
+}
+
+func (x *Job) GetVerdict() string {
+	if x != nil {
+		return x.Verdict
+	}
+	return ""
+}
+
+func (x *Job) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Job) GetSuspects() []string {
+	if x != nil {
+		return x.Suspects
+	}
+	return nil
+}
+
+func (x *Job) GetEvidence() []string {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
+func (x *Job) GetStalledSeconds() float64 {
+	if x != nil && x.StalledSeconds != nil {
+		return *x.StalledSeconds
+	}
+	return 0
+}
+
 var File_fleet_v1_view_proto protoreflect.FileDescriptor
 
 const file_fleet_v1_view_proto_rawDesc = "" +
 	"\n" +
-	"\x13fleet/v1/view.proto\x12\bfleet.v1\x1a\x17fleet/v1/geometry.proto\x1a\x15fleet/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\x01\n" +
+	"\x13fleet/v1/view.proto\x12\bfleet.v1\x1a\x17fleet/v1/geometry.proto\x1a\x15fleet/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe0\x01\n" +
 	"\bOverview\x12\x1e\n" +
 	"\n" +
 	"aggregator\x18\x01 \x01(\tR\n" +
@@ -1194,7 +1381,8 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
 	"\ahearing\x18\x04 \x01(\bR\ahearing\x12'\n" +
-	"\x0freports_refused\x18\x05 \x01(\x04R\x0ereportsRefused\"\xd1\x01\n" +
+	"\x0freports_refused\x18\x05 \x01(\x04R\x0ereportsRefused\x12'\n" +
+	"\x0fstorage_problem\x18\x06 \x01(\tR\x0estorageProblem\"\xd1\x01\n" +
 	"\x05Usage\x12&\n" +
 	"\fduty_percent\x18\x01 \x01(\x01H\x00R\vdutyPercent\x88\x01\x01\x12/\n" +
 	"\x11memory_used_bytes\x18\x02 \x01(\x04H\x01R\x0fmemoryUsedBytes\x88\x01\x01\x121\n" +
@@ -1273,7 +1461,7 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\f_power_wattsB\x16\n" +
 	"\x14_temperature_celsiusB\f\n" +
 	"\n" +
-	"_numa_node\"\xf1\x02\n" +
+	"_numa_node\"\xab\x04\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12.\n" +
@@ -1288,7 +1476,26 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\vclear_since\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"clearSince\x12\x1a\n" +
-	"\bsilenced\x18\v \x01(\bR\bsilenced*U\n" +
+	"\bsilenced\x18\v \x01(\bR\bsilenced\x125\n" +
+	"\bended_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12\x1e\n" +
+	"\n" +
+	"resolution\x18\r \x01(\tR\n" +
+	"resolution\x12\x18\n" +
+	"\arunbook\x18\x0e \x01(\tR\arunbook\x12\x12\n" +
+	"\x04user\x18\x0f \x01(\tR\x04user\x12\x10\n" +
+	"\x03job\x18\x10 \x01(\tR\x03job\x12!\n" +
+	"\fother_slices\x18\x11 \x03(\tR\votherSlices\"\x89\x02\n" +
+	"\x03Job\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
+	"\x06slices\x18\x03 \x03(\tR\x06slices\x12\x14\n" +
+	"\x05hosts\x18\x04 \x01(\rR\x05hosts\x12\x18\n" +
+	"\averdict\x18\x05 \x01(\tR\averdict\x12\x18\n" +
+	"\asummary\x18\x06 \x01(\tR\asummary\x12\x1a\n" +
+	"\bsuspects\x18\a \x03(\tR\bsuspects\x12\x1a\n" +
+	"\bevidence\x18\b \x03(\tR\bevidence\x12,\n" +
+	"\x0fstalled_seconds\x18\t \x01(\x01H\x00R\x0estalledSeconds\x88\x01\x01B\x12\n" +
+	"\x10_stalled_seconds*U\n" +
 	"\x06Health\x12\x16\n" +
 	"\x12HEALTH_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tHEALTH_OK\x10\x01\x12\x13\n" +
@@ -1298,14 +1505,15 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\x14ACTIVITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rACTIVITY_FREE\x10\x01\x12\x11\n" +
 	"\rACTIVITY_HELD\x10\x02\x12\x11\n" +
-	"\rACTIVITY_BUSY\x10\x03*\x96\x01\n" +
+	"\rACTIVITY_BUSY\x10\x03*\xb0\x01\n" +
 	"\tHostState\x12\x1a\n" +
 	"\x16HOST_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13HOST_STATE_EXPECTED\x10\x01\x12\x11\n" +
 	"\rHOST_STATE_UP\x10\x02\x12\x14\n" +
 	"\x10HOST_STATE_STALE\x10\x03\x12\x13\n" +
 	"\x0fHOST_STATE_LOST\x10\x04\x12\x16\n" +
-	"\x12HOST_STATE_STOPPED\x10\x05*\xb7\x01\n" +
+	"\x12HOST_STATE_STOPPED\x10\x05\x12\x18\n" +
+	"\x14HOST_STATE_PREEMPTED\x10\x06*\xd2\x01\n" +
 	"\n" +
 	"SliceState\x12\x1b\n" +
 	"\x17SLICE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -1314,7 +1522,8 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\x14SLICE_STATE_DEGRADED\x10\x03\x12\x16\n" +
 	"\x12SLICE_STATE_BROKEN\x10\x04\x12\x14\n" +
 	"\x10SLICE_STATE_LOST\x10\x05\x12\x17\n" +
-	"\x13SLICE_STATE_STOPPED\x10\x06*\xc8\x01\n" +
+	"\x13SLICE_STATE_STOPPED\x10\x06\x12\x19\n" +
+	"\x15SLICE_STATE_PREEMPTED\x10\a*\xc8\x01\n" +
 	"\vCoordSource\x12\x1c\n" +
 	"\x18COORD_SOURCE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14COORD_SOURCE_RUNTIME\x10\x01\x12\x1b\n" +
@@ -1342,7 +1551,7 @@ func file_fleet_v1_view_proto_rawDescGZIP() []byte {
 }
 
 var file_fleet_v1_view_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_fleet_v1_view_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_fleet_v1_view_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_fleet_v1_view_proto_goTypes = []any{
 	(Health)(0),                   // 0: fleet.v1.Health
 	(Activity)(0),                 // 1: fleet.v1.Activity
@@ -1356,38 +1565,40 @@ var file_fleet_v1_view_proto_goTypes = []any{
 	(*Host)(nil),                  // 9: fleet.v1.Host
 	(*Chip)(nil),                  // 10: fleet.v1.Chip
 	(*Incident)(nil),              // 11: fleet.v1.Incident
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*Geometry)(nil),              // 13: fleet.v1.Geometry
-	(*Vector)(nil),                // 14: fleet.v1.Vector
-	(*SourceStatus)(nil),          // 15: fleet.v1.SourceStatus
-	(*Notices)(nil),               // 16: fleet.v1.Notices
+	(*Job)(nil),                   // 12: fleet.v1.Job
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Geometry)(nil),              // 14: fleet.v1.Geometry
+	(*Vector)(nil),                // 15: fleet.v1.Vector
+	(*SourceStatus)(nil),          // 16: fleet.v1.SourceStatus
+	(*Notices)(nil),               // 17: fleet.v1.Notices
 }
 var file_fleet_v1_view_proto_depIdxs = []int32{
-	12, // 0: fleet.v1.Overview.time:type_name -> google.protobuf.Timestamp
-	13, // 1: fleet.v1.Slice.geometry:type_name -> fleet.v1.Geometry
+	13, // 0: fleet.v1.Overview.time:type_name -> google.protobuf.Timestamp
+	14, // 1: fleet.v1.Slice.geometry:type_name -> fleet.v1.Geometry
 	3,  // 2: fleet.v1.Slice.state:type_name -> fleet.v1.SliceState
 	7,  // 3: fleet.v1.Slice.usage:type_name -> fleet.v1.Usage
-	14, // 4: fleet.v1.Slice.holes:type_name -> fleet.v1.Vector
+	15, // 4: fleet.v1.Slice.holes:type_name -> fleet.v1.Vector
 	2,  // 5: fleet.v1.Host.state:type_name -> fleet.v1.HostState
-	14, // 6: fleet.v1.Host.origin:type_name -> fleet.v1.Vector
+	15, // 6: fleet.v1.Host.origin:type_name -> fleet.v1.Vector
 	4,  // 7: fleet.v1.Host.coord_source:type_name -> fleet.v1.CoordSource
-	14, // 8: fleet.v1.Host.cube:type_name -> fleet.v1.Vector
+	15, // 8: fleet.v1.Host.cube:type_name -> fleet.v1.Vector
 	7,  // 9: fleet.v1.Host.usage:type_name -> fleet.v1.Usage
-	15, // 10: fleet.v1.Host.sources:type_name -> fleet.v1.SourceStatus
-	16, // 11: fleet.v1.Host.notices:type_name -> fleet.v1.Notices
-	14, // 12: fleet.v1.Chip.coord:type_name -> fleet.v1.Vector
+	16, // 10: fleet.v1.Host.sources:type_name -> fleet.v1.SourceStatus
+	17, // 11: fleet.v1.Host.notices:type_name -> fleet.v1.Notices
+	15, // 12: fleet.v1.Chip.coord:type_name -> fleet.v1.Vector
 	4,  // 13: fleet.v1.Chip.coord_source:type_name -> fleet.v1.CoordSource
 	0,  // 14: fleet.v1.Chip.health:type_name -> fleet.v1.Health
 	1,  // 15: fleet.v1.Chip.activity:type_name -> fleet.v1.Activity
 	7,  // 16: fleet.v1.Chip.usage:type_name -> fleet.v1.Usage
 	5,  // 17: fleet.v1.Incident.severity:type_name -> fleet.v1.Severity
-	12, // 18: fleet.v1.Incident.started_at:type_name -> google.protobuf.Timestamp
-	12, // 19: fleet.v1.Incident.clear_since:type_name -> google.protobuf.Timestamp
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	13, // 18: fleet.v1.Incident.started_at:type_name -> google.protobuf.Timestamp
+	13, // 19: fleet.v1.Incident.clear_since:type_name -> google.protobuf.Timestamp
+	13, // 20: fleet.v1.Incident.ended_at:type_name -> google.protobuf.Timestamp
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_fleet_v1_view_proto_init() }
@@ -1400,13 +1611,14 @@ func file_fleet_v1_view_proto_init() {
 	file_fleet_v1_view_proto_msgTypes[1].OneofWrappers = []any{}
 	file_fleet_v1_view_proto_msgTypes[3].OneofWrappers = []any{}
 	file_fleet_v1_view_proto_msgTypes[4].OneofWrappers = []any{}
+	file_fleet_v1_view_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fleet_v1_view_proto_rawDesc), len(file_fleet_v1_view_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

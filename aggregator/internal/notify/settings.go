@@ -1,0 +1,50 @@
+package notify
+
+import (
+	"time"
+
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// The services that a receiver can be.
+const (
+	TypeWebhook      = "webhook"
+	TypeSlack        = "slack"
+	TypePagerDuty    = "pagerduty"
+	TypeAlertmanager = "alertmanager"
+)
+
+// Settings say who hears of what. They arrive checked, with their secrets read.
+type Settings struct {
+	Receivers []ReceiverSettings
+	Routes    []Route
+	// Repeat is the time between reminders of an open incident, where its route sets none.
+	Repeat time.Duration
+	// HeartbeatURL, if set, is called every HeartbeatInterval while the monitor works.
+	HeartbeatURL      string
+	HeartbeatInterval time.Duration
+}
+
+// ReceiverSettings describe one receiver.
+type ReceiverSettings struct {
+	// Name is unique, and no secret. What is owed to a receiver is kept under it.
+	Name string
+	Type string
+	// URL may be a secret. It is a base URL for Alertmanager, and may be empty for PagerDuty.
+	URL string
+	// Token is PagerDuty's routing key, or a bearer token for a webhook or Alertmanager.
+	Token string
+}
+
+// Route sends the incidents that match all that it sets to a receiver. A receiver
+// that no route names gets every incident of its default severity or above.
+type Route struct {
+	Receiver string
+	// Severity is the lowest that matches. Unset, it is the receiver's default:
+	// critical for PagerDuty, and warning for the others.
+	Severity fleetv1.Severity
+	Kinds    []string
+	// Slices holds patterns as path.Match reads them, for any form of a slice's name.
+	Slices []string
+	Repeat time.Duration
+}
