@@ -1,0 +1,155 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	formatVersion = 1
+	checksumBytes = 4
+	// maxNameBytes leaves room for joinKey's prefix within bbolt's limit for a key.
+	maxNameBytes = 32000
+)
+
+var (
+	// Every later format must keep the version where and as it is, so that this one can refuse it.
+	metaBucket, versionKey = []byte("meta"), []byte("version")
+	// The digest is the sum of all records' checksums. It shows a record that is gone, which its own checksum cannot.
+	digestKey     = []byte("digest")
+	recordsBucket = []byte("records")
+
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+func joinKey(table, key string) string {
+	return string(binary.BigEndian.AppendUint16(nil, uint16(len(table)))) + table + key
+}
+
+func splitKey(joined []byte) (table, key string, ok bool) {
+	if len(joined) < 2 {
+		return "", "", false
+	}
+	end := 2 + int(binary.BigEndian.Uint16(joined))
+	if end > len(joined) {
+		return "", "", false
+	}
+	return string(joined[2:end]), string(joined[end:]), true
+}
+
+// checksum covers the key too, so that a value cannot turn up under another.
+func checksum(key, value []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
+}
+
+func seal(key, value []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(make([]byte, 0, checksumBytes+len(value)), checksum(key, value)), value...)
+}
+
+func unseal(key, sealed []byte) (value []byte, sum uint64, ok bool) {
+	if len(sealed) < checksumBytes {
+		return nil, 0, false
+	}
+	stated, value := binary.BigEndian.Uint32(sealed), sealed[checksumBytes:]
+	return value, uint64(stated), stated == checksum(key, value)
+}
+
+func putNumber(tx *bolt.Tx, key []byte, n uint64) error {
+	return tx.Bucket(metaBucket).Put(key, seal(key, binary.BigEndian.AppendUint64(nil, n)))
+}
+
+func number(tx *bolt.Tx, key []byte) (uint64, error) {
+	if meta := tx.Bucket(metaBucket); meta != nil {
+		if value, _, ok := unseal(key, meta.Get(key)); ok && len(value) == 8 {
+			return binary.BigEndian.Uint64(value), nil
+		}
+	}
+	return 0, fmt.Errorf("its %s is missing or unreadable", key)
+}
+
+func initialize(tx *bolt.Tx) error {
+	for _, name := range [][]byte{metaBucket, recordsBucket} {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return errors.Join(putNumber(tx, versionKey, formatVersion), putNumber(tx, digestKey, 0))
+}
+
+func recordsOf(tx *bolt.Tx) (records *bolt.Bucket, digest uint64, err error) {
+	if records = tx.Bucket(recordsBucket); records == nil {
+		return nil, 0, errors.New("its records are missing")
+	}
+	digest, err = number(tx, digestKey)
+	return records, digest, err
+}
+
+var errChecksum = errors.New("a record does not match its checksum")
+
+func readAll(tx *bolt.Tx, path string) (Tables, error) {
+	version, err := number(tx, versionKey)
+	if err != nil {
+		return nil, damaged(path, err)
+	}
+	if version > formatVersion {
+		return nil, newerError{path, version}
+	}
+	records, digest, err := recordsOf(tx)
+	if err != nil {
+		return nil, damaged(path, err)
+	}
+	tables, cursor := Tables{}, records.Cursor()
+	for joined, sealed := cursor.First(); joined != nil; joined, sealed = cursor.Next() {
+		value, sum, sound := unseal(joined, sealed)
+		table, key, ok := splitKey(joined)
+		if !sound || !ok {
+			return nil, damaged(path, errChecksum)
+		}
+		if tables[table] == nil {
+			tables[table] = map[string][]byte{}
+		}
+		tables[table][key] = bytes.Clone(value)
+		digest -= sum
+	}
+	if digest != 0 {
+		return nil, damaged(path, errors.New("some records are missing or out of date"))
+	}
+	return tables, nil
+}
+
+func apply(tx *bolt.Tx, b batch, path string) error {
+	records, digest, err := recordsOf(tx)
+	if err != nil {
+		return damaged(path, err)
+	}
+	// In order, since bbolt splits a page only at the commit, and inserting at random is quadratic until then.
+	for _, name := range slices.Sorted(maps.Keys(b)) {
+		key, value := []byte(name), b[name]
+		old := records.Get(key)
+		_, sum, sound := unseal(key, old)
+		digest -= sum
+		switch {
+		case old != nil && !sound:
+			return damaged(path, errChecksum)
+		case value != nil:
+			sealed := seal(key, value)
+			digest += uint64(binary.BigEndian.Uint32(sealed))
+			err = records.Put(key, sealed)
+		case old != nil:
+			err = records.Delete(key)
+		default:
+			delete(b, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return putNumber(tx, digestKey, digest)
+}
