@@ -1,6 +1,7 @@
 package health
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,8 +13,10 @@ import (
 
 const (
 	// A sign counts once two reports this far apart agree on it.
-	confirmOffBus  = 200 * time.Millisecond
-	confirmInPlace = 2 * time.Second
+	confirmOffBus = 200 * time.Millisecond
+	// ConfirmInPlace is 2 s, less a margin for a report that arrives early.
+	ConfirmInPlace  = 1900 * time.Millisecond
+	confirmUnlisted = time.Minute
 	// On Power, a frozen slot reads as all ones until the kernel's EEH has reset it,
 	// for which that may also take the card off the bus.
 	confirmOnPower = time.Minute
@@ -26,18 +29,22 @@ const (
 // dead until a report shows otherwise; any other is unknown while it cannot be seen.
 func (c Clock) Chip(h *inventory.Host, slot *inventory.Slot) (fleetv1.Health, string) {
 	const unknown = fleetv1.Health_HEALTH_UNSPECIFIED
-	if slot.Excused {
+	switch {
+	case slot.Forgiven:
+		return unknown, "dead, and forgotten by an operator"
+	case slot.Excused:
 		return unknown, "missing, as --expect-chips allows"
 	}
-	if reason := causeOfDeath(h, slot); reason != "" {
+	if reason := c.causeOfDeath(h, slot); reason != "" {
 		return fleetv1.Health_HEALTH_DEAD, reason
 	}
-	if state := c.Host(h); state != fleetv1.HostState_HOST_STATE_UP {
-		return unknown, hostIs[state]
-	}
-	switch driverless := !slot.AllFunctions(func(f *fleetv1.BusFunction) bool { return f.GetDriver() != "" }); {
+	switch {
+	case !c.Up(h):
+		return unknown, "host is " + vocab.Word(c.Host(h))
 	case !h.Read(fleetv1.Source_SOURCE_PCI):
 		return unknown, "PCI bus not read: " + vocab.Word(h.Source(fleetv1.Source_SOURCE_PCI).GetState())
+	case !h.Troubled:
+		return fleetv1.Health_HEALTH_OK, ""
 	case slot.Missing.Active() && !slot.WasWhole:
 		return unknown, "not on the PCI bus yet"
 	case slot.Missing.Active():
@@ -48,26 +55,46 @@ func (c Clock) Chip(h *inventory.Host, slot *inventory.Slot) (fleetv1.Health, st
 		return unknown, "not answering"
 	case slot.Amiss():
 		return unknown, "not answering; confirming"
-	case slot.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() == "LAMED" }):
-		return fleetv1.Health_HEALTH_DEGRADED, "its driver calls it LAMED"
-	case slot.HasNodes() || !driverless || slot.Virtual:
-		return fleetv1.Health_HEALTH_OK, ""
-	case h.Uptime < driverGrace:
+	case slot.Fatal.Within(c.ErrorMemory, c.Now) && !slot.Virtual:
+		return unknown, slot.Fatal.Text + "; confirming"
+	case slot.Driverless.Active() && h.Uptime < driverGrace:
 		return unknown, "no driver bound yet"
+	}
+	if reason, _ := c.Degradation(h, slot); reason != "" {
+		return fleetv1.Health_HEALTH_DEGRADED, reason
+	}
+	return fleetv1.Health_HEALTH_OK, ""
+}
+
+// Degradation gives the worst that is wrong with a chip short of death, and since when. The reason is empty if nothing is.
+func (c Clock) Degradation(h *inventory.Host, slot *inventory.Slot) (reason string, since inventory.Span) {
+	switch {
+	case slot.Lamed.Active():
+		return "its driver calls it LAMED", slot.Lamed
+	case slot.Driverless.Active():
+		return "no driver bound", slot.Driverless
+	case slot.Unlisted.Lasted(confirmUnlisted):
+		return "the running job no longer lists its device id", slot.Unlisted
+	case slot.Slow.Active():
+		return fmt.Sprintf("its PCIe link fell from %v to %v", slot.BestLink, slot.Link), slot.Slow
+	case slot.Hot.Active():
+		return fmt.Sprintf("it is at %g C, above --max-temperature", slot.Chip.GetReadings().GetTemperatureCelsius()), slot.Hot
+	case slot.NonFatal.Within(c.ErrorMemory, c.Now):
+		return slot.NonFatal.Text, slot.NonFatal.Span
+	case onPower(h) && !slot.Virtual && slot.Frozen.Within(c.ErrorMemory, c.Now):
+		return slot.Frozen.Text, slot.Frozen.Span
 	default:
-		return fleetv1.Health_HEALTH_DEGRADED, "no driver bound"
+		return "", since
 	}
 }
 
-var hostIs = map[fleetv1.HostState]string{
-	fleetv1.HostState_HOST_STATE_STALE:   "host is stale",
-	fleetv1.HostState_HOST_STATE_LOST:    "host is lost",
-	fleetv1.HostState_HOST_STATE_STOPPED: "host is stopped",
+func onPower(h *inventory.Host) bool {
+	return strings.HasPrefix(h.Report.GetMachine().GetArchitecture(), "ppc64")
 }
 
-func causeOfDeath(h *inventory.Host, slot *inventory.Slot) string {
-	booted, confirm, confirmMissing := h.Uptime >= bootGrace, confirmInPlace, confirmOffBus
-	if strings.HasPrefix(h.Report.GetMachine().GetArchitecture(), "ppc64") {
+func (c Clock) causeOfDeath(h *inventory.Host, slot *inventory.Slot) string {
+	booted, confirm, confirmMissing := h.Uptime >= bootGrace, ConfirmInPlace, confirmOffBus
+	if onPower(h) {
 		confirm, confirmMissing = confirmOnPower, confirmOnPower
 	}
 	switch {
@@ -80,10 +107,12 @@ func causeOfDeath(h *inventory.Host, slot *inventory.Slot) string {
 			return "left the PCI bus"
 		}
 		return "missing from the PCI bus"
-	case slot.Condemned.Lasted(confirmInPlace):
+	case slot.Condemned.Lasted(ConfirmInPlace):
 		return "its driver calls it DEAD"
 	case slot.Mute.Lasted(confirm):
 		return "its PCI config space reads as all ones"
+	case slot.Fatal.Within(c.ErrorMemory, c.Now) && h.LastHeard.Sub(slot.Fatal.First) >= ConfirmInPlace:
+		return slot.Fatal.Text
 	case !slot.NodeMissing.Lasted(confirm):
 		return ""
 	// If no chip has a node, the agent more likely cannot see /dev.

@@ -4,10 +4,19 @@ package health
 
 import "time"
 
-// Delays are the times that a silent host is given.
+// Delays are the times that verdicts wait for, or last.
 type Delays struct {
-	Stale time.Duration
-	Lost  time.Duration
+	// Stale and Lost are how long a host may be silent.
+	Stale, Lost time.Duration
+	// Stopped is how long an agent may stay stopped while its slice runs on. It leaves room for an upgrade.
+	Stopped time.Duration
+	// Incomplete is how far apart the hosts of a slice may start.
+	Incomplete time.Duration
+	// Preemption is how long after a notice a loss is put down to it, and Absent
+	// how long a host that is not preemptible may then stay away.
+	Preemption, Absent time.Duration
+	// ErrorMemory is how long an error counts after its last sign.
+	ErrorMemory time.Duration
 }
 
 // Clock is the instant of a verdict, on the aggregator's monotonic clock.

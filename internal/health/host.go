@@ -1,27 +1,36 @@
 package health
 
 import (
-	"time"
-
 	"github.com/fleetmon/fleetmon/internal/inventory"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-const (
-	// stoppedLimit is how long an agent may stay stopped while its slice runs on.
-	// It leaves room for an upgrade.
-	stoppedLimit = 2 * time.Minute
-	// restartLimit takes its place when all the others have booted since, as the
-	// hosts of a slice can start many minutes apart.
-	restartLimit = 15 * time.Minute
-)
-
-// Host gives a host's state. One that reports rarely is given longer.
+// Host gives a host's state.
 func (c Clock) Host(h *inventory.Host) fleetv1.HostState {
+	state := c.byItsReports(h)
+	switch {
+	case state == fleetv1.HostState_HOST_STATE_UP || state == fleetv1.HostState_HOST_STATE_STALE:
+		return state
+	case c.Warned(h):
+		owed := !h.Preemptible && !h.Warning.Preemption && c.HeardUntil.Sub(h.LastHeard) >= c.Absent
+		if owed || h.Slice.OldestBoot.After(h.LastHeard) && c.overdue(h) {
+			return fleetv1.HostState_HOST_STATE_LOST
+		}
+		return fleetv1.HostState_HOST_STATE_PREEMPTED
+	// A preemption may leave no time for a notice, but takes the whole slice.
+	case state == fleetv1.HostState_HOST_STATE_LOST && h.Preemptible && (!h.Slice.Live() && !h.Slice.Stopped || c.Awaited(h)):
+		return fleetv1.HostState_HOST_STATE_PREEMPTED
+	default:
+		return state
+	}
+}
+
+// byItsReports gives a host that reports rarely longer.
+func (c Clock) byItsReports(h *inventory.Host) fleetv1.HostState {
 	switch {
 	case h.Report.GetGoodbye():
 		return fleetv1.HostState_HOST_STATE_STOPPED
-	case c.Now.Sub(h.LastHeard) < max(c.Stale, 2*h.Interval()):
+	case c.Up(h):
 		return fleetv1.HostState_HOST_STATE_UP
 	case c.HeardUntil.Before(h.LastHeard.Add(max(c.Lost, 4*h.Interval()))),
 		c.HeardUntil.Sub(c.HeardSince) < 2*h.Interval():
@@ -32,28 +41,49 @@ func (c Clock) Host(h *inventory.Host) fleetv1.HostState {
 }
 
 // Up reports whether a host's latest report still describes it.
-func (c Clock) Up(h *inventory.Host) bool { return c.Host(h) == fleetv1.HostState_HOST_STATE_UP }
+func (c Clock) Up(h *inventory.Host) bool {
+	return !h.Recalled && !h.Report.GetGoodbye() && c.Now.Sub(h.LastHeard) < max(c.Stale, 2*h.Interval())
+}
+
+// Warned reports whether a notice from the cloud covered the host when it was last heard.
+func (c Clock) Warned(h *inventory.Host) bool {
+	return h.Warning.Active() && h.LastHeard.Sub(h.Warning.Last) < c.Preemption
+}
 
 // Missed reports whether a host is gone when it should not be: it is lost, or it
 // stopped and stayed away while the rest of its slice ran on.
 func (c Clock) Missed(h *inventory.Host) bool {
-	if state := c.Host(h); state != fleetv1.HostState_HOST_STATE_STOPPED {
-		return state == fleetv1.HostState_HOST_STATE_LOST
+	switch c.Host(h) {
+	case fleetv1.HostState_HOST_STATE_LOST:
+		return !h.Slice.Stopped && !c.Awaited(h)
+	case fleetv1.HostState_HOST_STATE_STOPPED:
+		return c.overdue(h)
+	default:
+		return false
 	}
-	s, limit := h.Slice, stoppedLimit
+}
+
+// Awaited reports whether a host went with its whole slice, which is now coming back, and still has time to follow.
+func (c Clock) Awaited(h *inventory.Host) bool {
+	return h.Slice.RunningSince.After(h.LastHeard.Add(c.Lost)) && !c.overdue(h)
+}
+
+// overdue reports whether the slice has run without the host for too long. That is
+// longer when all the others have booted since, as hosts can start many minutes apart.
+func (c Clock) overdue(h *inventory.Host) bool {
+	s, limit := h.Slice, c.Stopped
 	if s.OldestBoot.After(h.LastHeard) {
-		limit = restartLimit
+		limit = max(limit, c.Incomplete)
 	}
-	return !s.RunningSince.IsZero() && min(c.HeardUntil.Sub(h.LastHeard), c.HeardUntil.Sub(s.RunningSince)) >= limit
+	return s.Live() && min(c.HeardUntil.Sub(h.LastHeard), c.HeardUntil.Sub(s.RunningSince)) >= limit
 }
 
 // Slice gives a slice's state.
 func (c Clock) Slice(s *inventory.Slice) fleetv1.SliceState {
-	var live, lost, broken, degraded bool
+	var preempted, broken, degraded bool
 	for _, h := range s.Hosts {
 		state := c.Host(h)
-		live = live || state == fleetv1.HostState_HOST_STATE_UP || state == fleetv1.HostState_HOST_STATE_STALE
-		lost = lost || state == fleetv1.HostState_HOST_STATE_LOST
+		preempted = preempted || state == fleetv1.HostState_HOST_STATE_PREEMPTED
 		broken = broken || c.Missed(h)
 		degraded = degraded || state != fleetv1.HostState_HOST_STATE_UP
 		for _, slot := range h.Slots {
@@ -63,10 +93,12 @@ func (c Clock) Slice(s *inventory.Slice) fleetv1.SliceState {
 		}
 	}
 	switch {
-	case !live && lost:
-		return fleetv1.SliceState_SLICE_STATE_LOST
-	case !live:
+	case preempted:
+		return fleetv1.SliceState_SLICE_STATE_PREEMPTED
+	case s.Stopped:
 		return fleetv1.SliceState_SLICE_STATE_STOPPED
+	case !s.Live():
+		return fleetv1.SliceState_SLICE_STATE_LOST
 	case broken:
 		return fleetv1.SliceState_SLICE_STATE_BROKEN
 	case degraded:

@@ -28,6 +28,18 @@ type Host struct {
 	DetailHeard time.Time
 	// Uptime is how long the host had at least been up when its bus was last read.
 	Uptime time.Duration
+	// Preemptible says that the cloud may take the host at any time.
+	Preemptible bool
+	// Warning is the last notice, to this host or another of its slice, that the cloud would take it away.
+	Warning Warning
+	Work
+	Errors
+	// Contested is when a second agent last spoke for this host.
+	Contested Sign
+	// Troubled is false if the latest report left nothing that could open an incident for the host or its chips.
+	Troubled bool
+	// Recalled says that all this was read from storage, and the host has not been heard since.
+	Recalled bool
 	// Retired says why the host left the inventory, and is empty until then.
 	Retired string
 
@@ -38,6 +50,9 @@ type Host struct {
 	bootID                           string
 	bootHeard                        time.Time
 	given, driver, claim, remembered int // blocks
+	notice                           Span
+	displaced                        []Mark // the last reports of earlier agents
+	saved                            savedAs
 }
 
 // Declared is what one host says about its slice.
@@ -49,7 +64,10 @@ type Declared struct {
 }
 
 // Mark names one report, the same way on every aggregator.
-type Mark struct{ Run, Sequence uint64 }
+type Mark struct {
+	Run      uint64 `json:"run,string"`
+	Sequence uint64 `json:"sequence"`
+}
 
 // Mark names the host's latest report.
 func (h *Host) Mark() Mark { return Mark{h.Report.GetAgent().GetId(), h.Report.GetSequence()} }
@@ -83,12 +101,6 @@ func metadataOK(report *fleetv1.Report) bool {
 	return statusOf(report, fleetv1.Source_SOURCE_METADATA).GetState() == ok && (node == nil || node.GetState() == ok)
 }
 
-// supersedes spots a report that was overtaken, as can happen when an agent changes server.
-func (h *Host) supersedes(report *fleetv1.Report) bool {
-	last := h.Mark()
-	return report.GetAgent().GetId() == last.Run && report.GetSequence() <= last.Sequence
-}
-
 // trustsIdentityOf says whether a report may change the host's identity, slice
 // and expected chips. What metadata gave, only metadata changes.
 func (h *Host) trustsIdentityOf(report *fleetv1.Report) bool {
@@ -106,7 +118,7 @@ func (h *Host) declare(membership *fleetv1.Membership, chipsExpected int) {
 	if declared != h.Declared {
 		h.Declared, h.Slice.membersChanged = declared, true
 	}
-	h.chipsExpected = chipsExpected
+	h.chipsExpected, h.Preemptible, h.link = chipsExpected, membership.GetPreemptible(), linkOf(membership)
 }
 
 // blockAt finds the one block that holds all these coordinates, or topology.None.
@@ -125,15 +137,22 @@ func (h *Host) blockAt(coords []*fleetv1.Vector) int {
 	return topology.None
 }
 
-func (h *Host) observe(report *fleetv1.Report, now time.Time) {
+// Given is the block that the host's coordinates file names, or topology.None.
+func (h *Host) Given() int { return h.given }
+
+func (inv *Inventory) observe(h *Host, report *fleetv1.Report, now time.Time) {
+	before := h.Report
 	if report.GetAgent().GetId() != h.Mark().Run {
 		h.Detail = nil
 	}
-	h.Report, h.LastHeard = report, now
+	h.Report, h.LastHeard, h.Recalled = report, now, false
 	h.given, h.driver = h.blockAt(report.GetGivenCoords()), h.blockAt(report.GetDriverCoords())
 	machine := report.GetMachine()
-	if boot := machine.GetBootId(); h.bootHeard.IsZero() || boot != "" && boot != h.bootID {
-		h.bootID, h.bootHeard = boot, now
+	boot := machine.GetBootId()
+	booted := h.bootHeard.IsZero() || boot != "" && boot != h.bootID
+	inv.noteAgent(h, before, booted && h.bootID != "")
+	if booted {
+		h.bootID, h.bootHeard, h.Warning, h.notice = boot, now, Warning{}, Span{}
 		for _, slot := range h.Slots {
 			slot.reboot()
 		}
@@ -145,4 +164,18 @@ func (h *Host) observe(report *fleetv1.Report, now time.Time) {
 	}
 	h.observeHolders(report.GetHolders())
 	h.observeRuntime(report.GetDevices())
+	if report.GetGoodbye() {
+		return
+	}
+	inv.observeJobs(h, now)
+	h.observeCores(now)
+	h.observeErrors(now, inv.ErrorMemory)
+	inv.observeNotices(h, before.GetNotices(), now)
+
+	h.Troubled = h.Hardware.Within(inv.ErrorMemory, now) || h.Runtime.Within(inv.ErrorMemory, now) || h.notice.Active()
+	for _, slot := range h.Slots {
+		inv.observeWear(h, slot, now)
+		slot.remember(now)
+		h.Troubled = h.Troubled || slot.Amiss() || slot.worn(inv.ErrorMemory, now)
+	}
 }

@@ -17,11 +17,29 @@ import (
 type Inventory struct {
 	// Slices is sorted by key.
 	Slices []*Slice
+	// Limits may be changed at any time.
+	Limits
+
 	byName map[string][]*Host
+	// stopped holds the hosts that said goodbye, to know one that returns under another name.
+	stopped    map[machine]*Host
+	happenings []Happening
+	// removed holds the keys of the stored records whose hosts are gone.
+	removed []string
+}
+
+// Limits are the settings that decide what is worth remembering.
+type Limits struct {
+	// MaxTemperature is in degrees Celsius, and 0 for none.
+	MaxTemperature float64
+	// ErrorMemory is the longest gap between two signs of one error.
+	ErrorMemory time.Duration
 }
 
 // New returns an empty inventory.
-func New() *Inventory { return &Inventory{byName: map[string][]*Host{}} }
+func New() *Inventory {
+	return &Inventory{byName: map[string][]*Host{}, stopped: map[machine]*Host{}}
+}
 
 // Apply takes in a report that passed ingest, received at now.
 func (inv *Inventory) Apply(report *fleetv1.Report, now time.Time) {
@@ -32,13 +50,25 @@ func (inv *Inventory) Apply(report *fleetv1.Report, now time.Time) {
 	case host == nil:
 		host = &Host{Name: report.GetMachine().GetName(), FirstHeard: now}
 		inv.byName[host.Name] = append(inv.byName[host.Name], host)
-	case host.supersedes(report):
+	case !host.admit(report, now):
 		return
 	}
 	if host.Slice == nil || host.trustsIdentityOf(report) {
 		inv.identify(host, report)
 	}
-	host.observe(report, now)
+	inv.observe(host, report, now)
+	inv.followRename(host)
+}
+
+// Named lists the hosts that have a name.
+func (inv *Inventory) Named(name string) []*Host { return inv.byName[name] }
+
+// Slice finds a slice, or returns nil.
+func (inv *Inventory) Slice(key SliceKey) *Slice {
+	if i, found := inv.search(key); found {
+		return inv.Slices[i]
+	}
+	return nil
 }
 
 // ApplyDetail keeps an encoded detail message for the host whose agent sent it. It
@@ -87,7 +117,7 @@ func (inv *Inventory) identify(host *Host, report *fleetv1.Report) {
 	membership := report.GetMembership()
 	key := SliceKey{Name: cmp.Or(membership.GetName(), host.Name), Zone: membership.GetZone(), Project: membership.GetProject(), Cluster: membership.GetCluster()}
 	if host.Slice == nil || host.Slice.Key != key {
-		inv.leave(host)
+		inv.leave(host, "its hosts moved to another slice")
 		inv.join(host, key)
 	}
 	host.declare(membership, int(report.GetChipsExpected()))
@@ -108,7 +138,8 @@ func (inv *Inventory) join(host *Host, key SliceKey) {
 	host.Slice, host.Placement, host.remembered = s, topology.Placement{}, topology.None
 }
 
-func (inv *Inventory) leave(host *Host) {
+// leave takes a host out of its slice, which ends for this reason if the host was its last.
+func (inv *Inventory) leave(host *Host, why string) {
 	s := host.Slice
 	if s == nil {
 		return
@@ -116,6 +147,8 @@ func (inv *Inventory) leave(host *Host) {
 	s.Hosts = slices.DeleteFunc(s.Hosts, func(h *Host) bool { return h == host })
 	s.membersChanged = true
 	if len(s.Hosts) == 0 {
+		s.Retired = why
+		inv.note(Happening{Kind: SliceRetired, Slice: s.Key, Text: why})
 		i, _ := inv.search(s.Key)
 		inv.Slices = slices.Delete(inv.Slices, i, i+1)
 		inv.relabel(i - 1)
@@ -126,7 +159,14 @@ func (inv *Inventory) leave(host *Host) {
 // retire takes a host out of the fleet. Whoever still points to it can read why.
 func (inv *Inventory) retire(host *Host, why string) {
 	host.Retired = why
-	inv.leave(host)
+	inv.happen(HostRetired, host, why)
+	inv.leave(host, why)
+	if inv.stopped[host.machine()] == host {
+		delete(inv.stopped, host.machine())
+	}
+	if host.saved.key != "" {
+		inv.removed = append(inv.removed, host.saved.key)
+	}
 	inv.byName[host.Name] = slices.DeleteFunc(inv.byName[host.Name], func(h *Host) bool { return h == host })
 	if len(inv.byName[host.Name]) == 0 {
 		delete(inv.byName, host.Name)

@@ -16,7 +16,7 @@ func (h *Host) observeRuntime(devices []*fleetv1.RuntimeDevice) {
 		slot.Runtime = pairing.Chip{}
 	}
 	if h.Source(fleetv1.Source_SOURCE_LIBTPU).GetState() == fleetv1.SourceState_SOURCE_STATE_ABSENT {
-		h.forgetPairing()
+		h.forgetRuntime()
 	}
 	if len(devices) == 0 || len(h.Slots) == 0 {
 		return
@@ -52,11 +52,12 @@ func (h *Host) observeRuntime(devices []*fleetv1.RuntimeDevice) {
 	}
 }
 
-// forgetPairing is for the end of a job, as the next may number its chips otherwise.
-func (h *Host) forgetPairing() {
+// forgetRuntime is for the end of a job, as the next may number its chips and runs otherwise.
+func (h *Host) forgetRuntime() {
 	for _, slot := range h.Slots {
-		slot.lastNumber = pairing.None
+		slot.lastNumber, slot.listed, slot.Unlisted = pairing.None, false, Span{}
 	}
+	h.Cores, h.runtimeErrorStands = nil, false
 }
 
 // Ranked reports whether each slot's index is its chip's rank. It is not while a

@@ -12,9 +12,6 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// retention is how long a slice stays after its last host fell silent.
-const retention = 24 * time.Hour
-
 // SliceKey identifies a slice.
 type SliceKey struct {
 	Name    string `json:"name"`
@@ -48,11 +45,20 @@ type Slice struct {
 
 	// RunningSince is when the slice last went from no live host to one. It is zero while there is none.
 	RunningSince time.Time
+	// GivenUp is when it last went from a live host to none. It is zero if that was before the aggregator started.
+	GivenUp time.Time
 	// OldestBoot is the earliest time at which a live host was heard in its present boot.
 	OldestBoot time.Time
-	// Stopped says that every host said goodbye.
+	// LastHeard is the latest of its hosts'.
+	LastHeard time.Time
+	// Stopped says that it was shut down: no host is live, and at least half of the last to go said goodbye.
 	Stopped bool
+	// WasWhole says that no host of its shape is still waited for.
+	WasWhole bool
+	// Retired says why the slice left the inventory, and is empty until then.
+	Retired string
 
+	warning        Warning // the latest notice, until it is spread
 	membersChanged bool
 	evidence       []topology.Evidence // what the placements were made from
 }
@@ -65,76 +71,74 @@ func (s *Slice) HostsExpected() int {
 	return max(s.Geometry.Hosts(), len(s.Hosts))
 }
 
+// WorkersLeft lists the worker numbers of the slice that no host has.
+func (s *Slice) WorkersLeft() (left []int) {
+	taken := map[int]bool{}
+	for _, host := range s.Hosts {
+		taken[host.Worker] = true
+	}
+	for worker := range s.HostsExpected() {
+		if !taken[worker] {
+			left = append(left, worker)
+		}
+	}
+	return left
+}
+
 // HostStates tells the state of each host at one instant.
 type HostStates func(*Host) fleetv1.HostState
 
 // Settle brings up to date what follows from the reports together: it retires
-// hosts that were replaced or are long gone, and places the others.
+// hosts that were replaced, spreads notices, and places the hosts.
 func (inv *Inventory) Settle(now time.Time, state HostStates) {
 	for _, s := range slices.Clone(inv.Slices) {
+		s = inv.retireReplaced(s, state)
+		s.spreadWarning(now)
 		s.takePulse(now, state)
-		inv.expire(s, now)
-		inv.retireReplaced(s, state)
 		s.place(state)
+		s.WasWhole = s.WasWhole || s.Geometry.Known() && len(s.Hosts) >= s.Geometry.Hosts()
 	}
+}
+
+// Live reports whether a host of the slice is heard, or was until a moment ago.
+func (s *Slice) Live() bool { return !s.RunningSince.IsZero() }
+
+func live(state fleetv1.HostState) bool {
+	return state == fleetv1.HostState_HOST_STATE_UP || state == fleetv1.HostState_HOST_STATE_STALE
 }
 
 func (s *Slice) takePulse(now time.Time, state HostStates) {
-	s.OldestBoot, s.Stopped = time.Time{}, true
+	s.OldestBoot, s.LastHeard = time.Time{}, time.Time{}
 	for _, host := range s.Hosts {
-		is := state(host)
-		s.Stopped = s.Stopped && is == fleetv1.HostState_HOST_STATE_STOPPED
-		live := is == fleetv1.HostState_HOST_STATE_UP || is == fleetv1.HostState_HOST_STATE_STALE
-		if live && (s.OldestBoot.IsZero() || host.bootHeard.Before(s.OldestBoot)) {
+		if live(state(host)) && (s.OldestBoot.IsZero() || host.bootHeard.Before(s.OldestBoot)) {
 			s.OldestBoot = host.bootHeard
 		}
-	}
-	if s.RunningSince = cmp.Or(s.RunningSince, now); s.OldestBoot.IsZero() {
-		s.RunningSince = time.Time{}
-	}
-}
-
-func (inv *Inventory) expire(s *Slice, now time.Time) {
-	if s.RunningSince.IsZero() && !slices.ContainsFunc(s.Hosts, func(h *Host) bool { return now.Sub(h.LastHeard) < retention }) {
-		for _, host := range slices.Clone(s.Hosts) {
-			inv.retire(host, "silent for 24 h")
+		if host.LastHeard.After(s.LastHeard) {
+			s.LastHeard = host.LastHeard
 		}
 	}
+	if !s.OldestBoot.IsZero() {
+		s.RunningSince = cmp.Or(s.RunningSince, now)
+	} else if s.Live() {
+		s.RunningSince, s.GivenUp = time.Time{}, now
+	}
+	s.Stopped = !s.Live() && s.mostSaidGoodbye(state)
 }
 
-// retireReplaced retires each silent host in whose place a new one has appeared.
-// A host that was heard beside it is a rival, and no successor.
-func (inv *Inventory) retireReplaced(s *Slice, state HostStates) {
-	var silent []*Host
-	var earliest time.Time
+// shutdownTime is how far apart the hosts of one shutdown may go.
+const shutdownTime = 2 * time.Minute
+
+// mostSaidGoodbye looks at the hosts that went last. In a large shutdown, some lose their network first.
+func (s *Slice) mostSaidGoodbye(state HostStates) bool {
+	last, stopped := 0, 0
 	for _, host := range s.Hosts {
-		if state(host) != fleetv1.HostState_HOST_STATE_UP {
-			if silent = append(silent, host); len(silent) == 1 || host.LastHeard.Before(earliest) {
-				earliest = host.LastHeard
+		if s.LastHeard.Sub(host.LastHeard) <= shutdownTime {
+			if last++; state(host) == fleetv1.HostState_HOST_STATE_STOPPED {
+				stopped++
 			}
 		}
 	}
-	if len(silent) == 0 {
-		return
-	}
-	newcomers := slices.DeleteFunc(slices.Clone(s.Hosts), func(h *Host) bool {
-		return !h.FirstHeard.After(earliest) || state(h) != fleetv1.HostState_HOST_STATE_UP
-	})
-	// With only newcomers up, another shape means that the slice was made anew,
-	// and not that one host is set up wrongly.
-	anew := len(silent)+len(newcomers) == len(s.Hosts)
-	for _, old := range silent {
-		if i := slices.IndexFunc(newcomers, func(h *Host) bool { return h.succeeds(old, anew) }); i >= 0 {
-			inv.retire(old, "replaced by "+newcomers[i].Name)
-		}
-	}
-}
-
-func (h *Host) succeeds(old *Host, anew bool) bool {
-	return h.FirstHeard.After(old.LastHeard) && (h.Name == old.Name ||
-		h.Worker == old.Worker && h.Worker != topology.None ||
-		h.remembered == old.remembered && h.remembered != topology.None ||
-		anew && h.Geometry.Known() && old.Geometry.Known() && h.Geometry.Shape != old.Geometry.Shape)
+	return 2*stopped >= last
 }
 
 func (s *Slice) place(state HostStates) {
@@ -181,22 +185,25 @@ func (h *Host) placedAt(block int) bool { return h.Placement.Placed() && h.Place
 
 // elect goes by the majority, so that one misconfigured host cannot reshape the slice.
 func (s *Slice) elect() {
-	types, geometries := map[string]int{}, map[grid.Geometry]int{}
-	for _, host := range s.Hosts {
-		types[host.AcceleratorType]++
-		geometries[host.Geometry]++
-	}
-	s.AcceleratorType = mostVoted(types)
-	if geometry := mostVoted(geometries); geometry != s.Geometry {
-		s.Geometry, s.Holes = geometry, nil
+	s.AcceleratorType = mostVoted(s.Hosts, func(h *Host) string { return h.AcceleratorType })
+	if geometry := s.mostDeclared(); geometry != s.Geometry {
+		s.Geometry, s.Holes, s.WasWhole = geometry, nil, false
 		for _, host := range s.Hosts {
 			host.Placement, host.remembered = topology.Placement{}, topology.None
 		}
 	}
 }
 
+func (s *Slice) mostDeclared() grid.Geometry {
+	return mostVoted(s.Hosts, func(h *Host) grid.Geometry { return h.Geometry })
+}
+
 // mostVoted ignores votes for the zero value, and breaks a tie the same way each time.
-func mostVoted[T comparable](votes map[T]int) (winner T) {
+func mostVoted[T comparable](hosts []*Host, vote func(*Host) T) (winner T) {
+	votes := map[T]int{}
+	for _, host := range hosts {
+		votes[vote(host)]++
+	}
 	delete(votes, winner)
 	for value, n := range votes {
 		if n > votes[winner] || n == votes[winner] && fmt.Sprint(value) < fmt.Sprint(winner) {

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,33 +34,13 @@ type Slot struct {
 	Holder *fleetv1.Holder
 	// Runtime has no devices if the latest report had none for this chip.
 	Runtime pairing.Chip
-	// Excused says that the chip is amiss, and the operator has accepted that.
-	Excused bool
+	// Excused says that the chip is amiss, and the operator has accepted that: by a
+	// lower count of chips, or for this one, which is then Forgiven until it is well.
+	Excused, Forgiven bool
+	Wear
 
 	lastNumber int
-}
-
-// Span is an unbroken run of reports that agree on something. Its zero value is none.
-type Span struct {
-	First, Last time.Time
-	Onset       Mark
-}
-
-// Active reports whether the latest report is part of the span.
-func (s Span) Active() bool { return !s.First.IsZero() }
-
-// Lasted reports whether two reports at least d apart agree.
-func (s Span) Lasted(d time.Duration) bool { return s.Active() && s.Last.Sub(s.First) >= d }
-
-func (s *Span) observe(holds bool, now time.Time, mark Mark) {
-	switch {
-	case !holds:
-		*s = Span{}
-	case !s.Active():
-		*s = Span{now, now, mark}
-	default:
-		s.Last = now
-	}
+	history    *history
 }
 
 // AllFunctions reports whether the chip is on the bus and each of its functions matches.
@@ -82,6 +63,7 @@ func (s *Slot) HasNodes() bool { return s.AllFunctions((*fleetv1.BusFunction).Ge
 
 func (s *Slot) observe(chip *fleetv1.BusChip, now time.Time, mark Mark) {
 	s.Chip = chip
+	frozen := cmp.Or(s.Mute.First, s.Missing.First)
 	whole := chip != nil && len(chip.GetFunctions()) >= int(chip.GetFunctionsExpected())
 	hasNodes := whole && s.HasNodes()
 	// A card that is unbound or handed to another driver, as for virtual functions, loses its node and is well.
@@ -98,14 +80,18 @@ func (s *Slot) observe(chip *fleetv1.BusChip, now time.Time, mark Mark) {
 	if chip == nil || s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() != "" }) {
 		s.Condemned.observe(s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() == "DEAD" }), now, mark)
 	}
+	if s.WasWhole && !frozen.IsZero() && !s.Mute.Active() && !s.Missing.Active() {
+		s.thaw(frozen, now, mark)
+	}
 	s.WasWhole, s.HadNodes = s.WasWhole || whole, s.HadNodes || hasNodes
+	s.Forgiven = s.Forgiven && (s.Amiss() || !hasNodes)
 }
 
 func readsAsOnes(f *fleetv1.BusFunction) bool { return f.Answers != nil && !f.GetAnswers() }
 
 // reboot forgets what held only for the last boot, as chips take a while to come up.
 func (s *Slot) reboot() {
-	*s = Slot{Address: s.Address, Kind: s.Kind, Virtual: s.Virtual, Excused: s.Excused, lastNumber: pairing.None}
+	*s = Slot{Address: s.Address, Kind: s.Kind, Virtual: s.Virtual, Excused: s.Excused, Forgiven: s.Forgiven, lastNumber: pairing.None, history: s.history}
 }
 
 func (h *Host) observeBus(chips []*fleetv1.BusChip, now time.Time) {
@@ -176,7 +162,7 @@ func (h *Host) excuse() {
 	}
 	lowered := h.chipsExpected > 0 && h.chipsExpected != h.Geometry.Block.Volume()
 	for _, slot := range h.Slots {
-		slot.Excused = lowered && slot.Amiss() && !slot.Virtual && (slot.Excused || well >= h.chipsExpected)
+		slot.Excused = slot.Forgiven || lowered && slot.Amiss() && !slot.Virtual && (slot.Excused || well >= h.chipsExpected)
 	}
 }
 
@@ -194,7 +180,7 @@ func (h *Host) observeHolders(holders []*fleetv1.Holder) {
 			}
 		}
 		if slot.Holder != nil && before != nil && slot.Holder.GetPid() != before.GetPid() {
-			h.forgetPairing()
+			h.forgetRuntime()
 		}
 	}
 }

@@ -87,7 +87,7 @@ func holders(name string, h Host) Table {
 	for _, holder := range h.Report.GetHolders() {
 		started := ""
 		if holder.StartedUnix != nil {
-			started = instant(time.Unix(holder.GetStartedUnix(), 0))
+			started = vocab.Instant(time.Unix(holder.GetStartedUnix(), 0))
 		}
 		for _, node := range holder.GetNodes() {
 			t.Add(node, holder.GetPid(), holder.GetUser(), holder.GetProgram(), holder.GetScript(), started, holder.GetPodNamespace(), holder.GetPod())
@@ -128,9 +128,7 @@ func runtimeErrors(name string, h Host) Table {
 func logFaults(name string, h Host) Table {
 	t := New(name, "kind", "errors", "node", "location", "peer", "count", "last_at")
 	for _, f := range h.Report.GetLogFaults() {
-		t.Add(f.GetKind(), f.GetErrors(), f.GetNode(), f.GetLocation(), f.GetPeer(), f.GetCount(), instant(time.UnixMilli(f.GetLastUnixMs())))
+		t.Add(f.GetKind(), f.GetErrors(), f.GetNode(), f.GetLocation(), f.GetPeer(), f.GetCount(), vocab.Instant(time.UnixMilli(f.GetLastUnixMs())))
 	}
 	return t
 }
-
-func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }

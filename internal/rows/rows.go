@@ -83,20 +83,11 @@ func expectedHosts(s *inventory.Slice) []*fleetv1.Host {
 	if len(list) == 0 {
 		return nil
 	}
-	taken := map[int]bool{}
-	for _, host := range s.Hosts {
-		taken[host.Worker] = true
-	}
-	var left []uint32
-	for worker := range s.HostsExpected() {
-		if !taken[worker] {
-			left = append(left, uint32(worker))
-		}
-	}
+	left := s.WorkersLeft()
 	for i := range list {
 		list[i] = &fleetv1.Host{Slice: s.Label, State: fleetv1.HostState_HOST_STATE_EXPECTED, ChipsExpected: uint32(s.Geometry.Block.Volume())}
 		if len(left) == len(list) {
-			list[i].Worker = &left[i]
+			list[i].Worker = new(uint32(left[i]))
 		}
 	}
 	return list

@@ -24,31 +24,16 @@ func (s *sum[T]) add(value *T) {
 	}
 }
 
-// usageOf joins a chip's devices. Half a chip's reading would pass for the
-// whole, so each needs all of them.
 func usageOf(slot *inventory.Slot) (u usage) {
-	if card := slot.Chip.GetReadings(); card != nil {
-		u.duty.add(card.BusyPercent)
+	load := slot.Load()
+	if load.HasDuty {
+		u.duty.add(&load.DutyPercent)
 	}
-	chip := slot.Runtime
-	if !chip.Whole {
-		return u
+	if load.HasUsed {
+		u.used.add(&load.UsedBytes)
 	}
-	var devices usage
-	for _, device := range chip.Devices {
-		devices.duty.add(device.DutyPercent)
-		devices.used.add(device.MemoryUsedBytes)
-		devices.total.add(device.MemoryTotalBytes)
-	}
-	n := len(chip.Devices)
-	if devices.duty.parts == n {
-		u.duty = sum[float64]{devices.duty.value / float64(n), 1}
-	}
-	if devices.used.parts == n {
-		u.used = sum[uint64]{devices.used.value, 1}
-	}
-	if devices.total.parts == n {
-		u.total = sum[uint64]{devices.total.value, 1}
+	if load.HasTotal {
+		u.total.add(&load.TotalBytes)
 	}
 	return u
 }

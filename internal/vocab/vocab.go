@@ -4,6 +4,7 @@ package vocab
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -33,3 +34,14 @@ func Count(n int, noun string) string {
 
 // Key is Word for programs: "timed_out".
 func Key(value protoreflect.Enum) string { return strings.ReplaceAll(Word(value), " ", "_") }
+
+// Some lists the first few names: "a, b, c and 5 more".
+func Some(names []string, shown int) string {
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Instant writes a time in UTC, to the second.
+func Instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -2,100 +2,199 @@ package incident
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/fleetmon/fleetmon/internal/grid"
-	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/aggregator/internal/job"
 	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/natural"
 	"github.com/fleetmon/fleetmon/internal/topology"
+	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// facts is what was known of one subject when its incident opened.
+// facts is what was known of one subject when its incident opened. Its JSON is part of the stored format.
 type facts struct {
-	host     string
-	index    int // of the chip
-	onset    inventory.Mark
-	summary  string // for an incident with no other subject
-	evidence []string
-	// cube is empty unless the host is known to be in a cube of cubeHosts hosts.
-	cube      string
-	cubeHosts int
+	Hosts []string `json:"hosts,omitempty"`
+	Index int      `json:"index,omitempty"` // of the chip
+	// Summary is for an incident with no other subject.
+	Summary  string   `json:"summary"`
+	Evidence []string `json:"evidence,omitempty"`
+	// Reason is added to the first line of evidence where the summary, being of several, lacks it.
+	Reason string `json:"reason,omitempty"`
+	// Cube is empty unless the host is known to be in a cube of CubeHosts hosts.
+	Cube      string `json:"cube,omitempty"`
+	CubeHosts int    `json:"cube_hosts,omitempty"`
+	// Among is how many subjects the incident opened with.
+	Among int `json:"among"`
+
+	// The rest is needed only to announce it.
+	named []*inventory.Host
+	chip  *inventory.Slot
+	jobs  []inventory.JobName
+	onset inventory.Mark
 }
 
-func recordChip(c health.Clock, s subject) facts {
-	host, slot := s.host, s.slot
-	_, reason := c.Chip(host, slot)
-	f := facts{host: host.Name, index: slices.Index(host.Slots, slot), onset: cmp.Or(slot.Missing.Onset, slot.NodeMissing.Onset, slot.Mute.Onset, slot.Condemned.Onset)}
-	if slot.Address == "" {
-		onBus := len(slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return s.Chip == nil || s.Virtual }))
-		f.summary = fmt.Sprintf("%s has only %d of its %d chips", host.Name, onBus, host.Physical())
-		f.evidence = []string{fmt.Sprintf("%s, up for %d min: a chip is %s, and was never seen", introduce(host), int(host.Uptime.Minutes()), reason)}
-	} else {
-		f.summary = fmt.Sprintf("chip %d (%s) on %s is dead: %s", f.index, slot.Address, host.Name, reason)
-		f.evidence = []string{fmt.Sprintf("%s, chip %d: %s at %s", introduce(host), f.index, slot.Kind, slot.Address)}
+// maxDetailed is how many subjects get their own lines of evidence, and how many chips a trace.
+const maxDetailed = 16
+
+func (t *Tracker) announce(sc *scene, g *group) {
+	for _, m := range g.members {
+		m.facts = g.kind.record(sc, m.subject)
+		m.facts.Hosts, m.facts.Among = job.Names(m.facts.named), len(g.members)
 	}
-	f.evidence = slices.Concat(f.evidence, blockOf(host), chipIn(host, f.index))
-	if slot.Holder != nil {
-		f.evidence = append(f.evidence, heldBy(slot.Holder))
+	// Only chips and hosts come in groups.
+	slices.SortFunc(g.members, func(a, b *member) int {
+		return cmp.Or(natural.Compare(a.host.Name, b.host.Name), cmp.Compare(a.facts.Index, b.facts.Index))
+	})
+	g.opened = Incident{
+		ID: t.newID(sc, g), Kind: g.kind.name, Severity: g.kind.severity, NextStep: g.kind.nextStep,
+		Runbook: t.Runbook + "#" + strings.ToLower(g.kind.name), Started: sc.Now,
 	}
-	return f
+	g.describe(&g.opened)
+	g.nameVictims(sc)
+	if g.kind.mild != nil {
+		if reason := g.kind.mild(sc, g); reason != "" {
+			g.opened.Severity, g.opened.Evidence = warning, append(g.opened.Evidence, "only a warning, as "+reason)
+		}
+	}
+	dossier := g.dossier(sc)
+	if earlier := t.past.Earlier(dossier.Subjects); len(earlier) > 0 {
+		last := earlier[0]
+		g.opened.Evidence = append(g.opened.Evidence, fmt.Sprintf("%s on the same hardware, the last %s %s at %s",
+			vocab.Count(len(earlier), "earlier incident"), last.Kind, last.ID, vocab.Instant(last.Started)))
+	}
+	for _, m := range g.members {
+		if g.kind.name == HardwareError {
+			quarantine(m.host, g.opened.ID)
+		}
+	}
+	t.changes = append(t.changes, Change{Incident: g.opened, What: Opened, Text: g.opened.Summary, Dossier: dossier})
 }
 
-func recordHost(c health.Clock, s subject) facts {
-	host := s.host
-	f := facts{host: host.Name, onset: host.Mark(), summary: host.Name + " has stopped reporting"}
-	sign := "silent, with no goodbye,"
-	if host.Report.GetGoodbye() {
-		f.summary = "the agent on " + host.Name + " stopped while its slice runs on"
-		sign = "stopped"
-	}
-	f.evidence = []string{
-		fmt.Sprintf("%s: %s since %s (%s)", introduce(host), sign, host.LastHeard.UTC().Format(time.RFC3339), c.Now.Sub(host.LastHeard).Round(time.Second)),
-	}
-	f.evidence = append(f.evidence, blockOf(host)...)
-	for _, holder := range host.Report.GetHolders() {
-		f.evidence = append(f.evidence, heldBy(holder))
-	}
-	if g := host.Slice.Geometry; host.Placement.Known() && g.HasCubes() {
-		f.cube = grid.CubeOf(g.Chip(host.Placement.Block, 0)).String()
-		f.cubeHosts = grid.CubeSide * grid.CubeSide * grid.CubeSide / g.Block.Volume()
-	}
-	return f
-}
-
-func summarizeChips(all []facts) string {
-	if len(all) == 1 {
-		return all[0].summary
-	}
-	return fmt.Sprintf("%d chips are dead on %s", len(all), listHosts(all))
-}
-
-func summarizeHosts(all []facts) string {
-	first := all[0]
+// newID rests only on what a host sent, so that every aggregator that hears the same reports finds the same one.
+func (t *Tracker) newID(sc *scene, g *group) string {
+	first := g.members[0]
+	name, instance := "", ""
 	switch {
-	case len(all) == 1:
-		return first.summary
-	case len(all) == first.cubeHosts && !slices.ContainsFunc(all, func(f facts) bool { return f.cube != first.cube }):
-		return fmt.Sprintf("all %d hosts of cube %s have stopped reporting", len(all), first.cube)
+	case first.host != nil:
+		name, instance = first.host.Name, first.host.InstanceID
+	case first.job != nil:
+		name = fmt.Sprint(first.job.JobName, first.job.Solo)
+	case first.slice != nil:
+		name = first.slice.Key.Forms()[2]
 	default:
-		return fmt.Sprintf("%d hosts have stopped reporting: %s", len(all), listHosts(all))
+		name = vocab.Instant(sc.Now)
 	}
+	for sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %d %v", g.kind.name, name, instance, first.facts.Index, first.facts.onset)); ; sum = sha256.Sum256(sum[:]) {
+		id := fmt.Sprintf("%x", sum[:6])
+		if !t.past.Has(id) && !slices.ContainsFunc(t.open, func(other *group) bool { return other.opened.ID == id }) {
+			return id
+		}
+	}
+}
+
+func (g *group) describe(into *Incident) {
+	all := make([]facts, len(g.members))
+	into.Hosts, into.Evidence = nil, nil
+	for i, m := range g.members {
+		all[i] = m.facts
+		into.Hosts = append(into.Hosts, m.facts.Hosts...)
+		if first := len(into.Evidence); i < maxDetailed {
+			if into.Evidence = append(into.Evidence, m.facts.Evidence...); len(all) > 1 && m.facts.Reason != "" {
+				into.Evidence[first] += "; " + m.facts.Reason
+			}
+		}
+	}
+	if more := len(all) - maxDetailed; more > 0 {
+		into.Evidence = append(into.Evidence, fmt.Sprintf("and %d more", more))
+	}
+	into.Hosts = slices.Compact(into.Hosts)
+	if into.Summary = all[0].Summary; len(all) > 1 {
+		into.Summary = g.kind.summarize(all)
+	}
+}
+
+// nameVictims fills in the slices, users and jobs that the incident hurts.
+func (g *group) nameVictims(sc *scene) {
+	var names []inventory.JobName
+	for _, m := range g.members {
+		for _, name := range m.facts.jobs {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	var users, jobs []string
+	for _, name := range names {
+		users, jobs = append(users, name.User), append(jobs, name.Name)
+	}
+	list := func(words []string) string {
+		slices.Sort(words)
+		return vocab.Some(slices.DeleteFunc(slices.Compact(words), func(w string) bool { return w == "" }), 5)
+	}
+	g.opened.User, g.opened.Job = list(users), list(jobs)
+
+	home := sc.home(g.members[0].subject)
+	if home == nil {
+		return
+	}
+	if first := g.members[0]; first.job != nil && len(first.facts.named) > 0 {
+		home = first.facts.named[0].Slice // the slice of the suspect is the one to look at
+	}
+	g.opened.Slice = home.Key
+	for _, name := range names {
+		if j := sc.jobs.Job(job.Key{JobName: name}); j != nil {
+			for _, s := range j.Slices {
+				if !g.opened.Touches(s.Key) {
+					g.opened.OtherSlices = append(g.opened.OtherSlices, s.Key)
+				}
+			}
+		}
+	}
+}
+
+func (g *group) dossier(sc *scene) *Dossier {
+	d := &Dossier{}
+	if s := sc.inventory.Slice(g.opened.Slice); s != nil {
+		d.AcceleratorType = s.AcceleratorType
+	}
+	for _, m := range g.members {
+		for _, host := range m.facts.named {
+			if len(d.Subjects) == maxDetailed {
+				return d
+			}
+			s := Subject{Host: host.Name, InstanceID: host.InstanceID}
+			if host.Worker != topology.None {
+				s.Worker = new(host.Worker)
+			}
+			if chip := m.facts.chip; chip != nil {
+				s.Chip, s.Address = new(slices.Index(host.Slots, chip)), chip.Address
+			}
+			d.Subjects = append(d.Subjects, s)
+			for i, slot := range host.Slots {
+				if readings := slot.History(); len(readings) > 0 && (m.slot == nil || slot == m.slot) && len(d.Traces) < maxDetailed {
+					d.Traces = append(d.Traces, Trace{host.Name, i, slot.Address, readings})
+				}
+			}
+		}
+	}
+	return d
+}
+
+// about starts the facts of a fault of one host.
+func about(sc *scene, host *inventory.Host, onset inventory.Mark) facts {
+	return facts{named: []*inventory.Host{host}, jobs: sc.recentJobs(host), onset: onset}
 }
 
 func listHosts(all []facts) string {
-	const shown = 3
-	names := make([]string, len(all))
-	for i, f := range all {
-		names[i] = f.host
+	var names []string
+	for _, f := range all {
+		names = append(names, f.Hosts...)
 	}
-	if names = slices.Compact(names); len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
+	return vocab.Some(slices.Compact(names), 3)
 }
 
 func introduce(host *inventory.Host) string {
@@ -114,75 +213,4 @@ func heldBy(holder *fleetv1.Holder) string {
 		text += ", pod " + holder.GetPodNamespace() + "/" + holder.GetPod()
 	}
 	return text
-}
-
-// blockOf says where a host sits. A guess is left out: in a page it would be taken for a fact.
-func blockOf(host *inventory.Host) []string {
-	if !host.Slice.Geometry.Known() {
-		return nil
-	}
-	if !host.Placement.Known() {
-		return []string{"its position is not known until a job shows its device ids"}
-	}
-	g, block := host.Slice.Geometry, host.Placement.Block
-	origin := g.Chip(block, 0)
-	text := fmt.Sprintf("block %v to %v of %s", origin, g.Chip(block, g.Block.Volume()-1), g.Shape.Shape())
-	if g.HasCubes() {
-		text += fmt.Sprintf(", cube %v", grid.CubeOf(origin))
-	}
-	return []string{text + ", " + knownBy[host.Placement.Source]}
-}
-
-var knownBy = map[fleetv1.CoordSource]string{
-	fleetv1.CoordSource_COORD_SOURCE_GIVEN:      "by its coordinates file",
-	fleetv1.CoordSource_COORD_SOURCE_DRIVER:     "by tpu_driver",
-	fleetv1.CoordSource_COORD_SOURCE_RUNTIME:    "by the job's device ids",
-	fleetv1.CoordSource_COORD_SOURCE_REMEMBERED: "by its earlier device ids",
-	fleetv1.CoordSource_COORD_SOURCE_INFERRED:   "the only one left",
-}
-
-// chipIn says where in its block a dead chip sits, as surely as that is known.
-func chipIn(host *inventory.Host, index int) []string {
-	g := host.Slice.Geometry
-	if !host.Placement.Known() || len(host.Slots) != g.Block.Volume() {
-		return nil
-	}
-	if at, ok := vanishedChip(host); ok {
-		lines := []string{fmt.Sprintf("the chip is at %v, whose device id vanished", at)}
-		if g.WrapKnown {
-			lines = append(lines, "it links to "+neighbours(g, at))
-		}
-		return lines
-	}
-	if !host.Ranked() {
-		return nil
-	}
-	return []string{fmt.Sprintf("the chip is likely at %v", g.Chip(host.Placement.Block, index))}
-}
-
-// vanishedChip finds the one chip of the host's block that the runtime no longer
-// lists, if exactly one chip is amiss on the bus too.
-func vanishedChip(host *inventory.Host) (at grid.Vector, ok bool) {
-	g := host.Slice.Geometry
-	amiss := slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return !s.Amiss() })
-	block, inOne := g.BlockHolding(host.Numbers)
-	// At the origin, a job on the three chips that are left would show the same ids.
-	renumbered := block == 0 && len(host.Numbers) > 0 && slices.Max(host.Numbers) == len(host.Numbers)-1
-	if len(amiss) != 1 || !inOne || renumbered || block != host.Placement.Block || len(host.Numbers) != g.Block.Volume()-1 {
-		return at, false
-	}
-	for rank := range g.Block.Volume() {
-		if at = g.Chip(block, rank); !slices.Contains(host.Numbers, g.Shape.Index(at)) {
-			break
-		}
-	}
-	return at, true
-}
-
-func neighbours(g grid.Geometry, chip grid.Vector) string {
-	var names []string
-	for _, next := range g.Neighbours(chip) {
-		names = append(names, next.String())
-	}
-	return strings.Join(names, " ")
 }

@@ -1,6 +1,9 @@
+// Package incident turns verdicts into incidents: one for each cause, open until
+// it has been well for a while. It reads no clock and does no I/O.
 package incident
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/inventory"
@@ -17,11 +20,9 @@ type Incident struct {
 	Slice inventory.SliceKey `json:"slice,omitzero"`
 	// OtherSlices are the further slices of a job that it touches.
 	OtherSlices []inventory.SliceKey `json:"other_slices,omitempty"`
-	// SliceLabel is set only by Open, since a label changes when a namesake appears.
-	SliceLabel string   `json:"-"`
-	Hosts      []string `json:"hosts,omitempty"`
-	Summary    string   `json:"summary"`
-	Evidence   []string `json:"evidence,omitempty"`
+	Hosts       []string             `json:"hosts,omitempty"`
+	Summary     string               `json:"summary"`
+	Evidence    []string             `json:"evidence,omitempty"`
 	// User and Job are empty where they are not known.
 	User     string `json:"user,omitempty"`
 	Job      string `json:"job,omitempty"`
@@ -37,10 +38,59 @@ type Incident struct {
 	Resolution string    `json:"resolution,omitempty"`
 }
 
-// KindNames lists every kind of incident.
-func KindNames() []string {
-	return []string{
-		"ChipDead", "ChipDegraded", "HardwareError", "RuntimeError", "HostLost", "SliceLost",
-		"SlicePreempted", "SliceIncomplete", "JobStalled", "HostConflict", "MonitorBlind",
-	}
+// Touches reports whether the incident is of a slice, or of a job that spans it.
+func (in Incident) Touches(key inventory.SliceKey) bool {
+	return in.Slice == key || slices.Contains(in.OtherSlices, key)
+}
+
+// What can happen to an incident.
+const (
+	Opened    = "opened"
+	Escalated = "escalated"
+	// Masked says that a symptom of it was held back.
+	Masked   = "masked"
+	Resolved = "resolved"
+)
+
+// Change is one step in the life of an incident.
+type Change struct {
+	Incident
+	What string
+	// Text says in a line what changed.
+	Text string
+	// Dossier is set when it opens.
+	Dossier *Dossier
+}
+
+// Dossier is what a support ticket needs beyond the incident. Its JSON is part of the stored format.
+type Dossier struct {
+	AcceleratorType string `json:"accelerator_type,omitempty"`
+	// Subjects holds the first few.
+	Subjects []Subject `json:"subjects,omitempty"`
+	Traces   []Trace   `json:"traces,omitempty"`
+}
+
+// Subject is a host or chip that an incident is about.
+type Subject struct {
+	Host       string `json:"host"`
+	InstanceID string `json:"instance_id"`
+	Worker     *int   `json:"worker,omitempty"`
+	Chip       *int   `json:"chip,omitempty"`
+	Address    string `json:"pci_address,omitempty"`
+}
+
+// Trace is a chip's readings in the minutes before an incident.
+type Trace struct {
+	Host     string              `json:"host"`
+	Chip     int                 `json:"chip"`
+	Address  string              `json:"pci_address"`
+	Readings []inventory.Reading `json:"readings"`
+}
+
+// Past knows the incidents that have been.
+type Past interface {
+	// Has reports whether an id was ever given out.
+	Has(id string) bool
+	// Earlier lists the incidents of these machines, the latest first.
+	Earlier(of []Subject) []Incident
 }

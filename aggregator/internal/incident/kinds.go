@@ -3,17 +3,40 @@ package incident
 import (
 	"time"
 
-	"github.com/fleetmon/fleetmon/internal/health"
-	"github.com/fleetmon/fleetmon/internal/inventory"
-	"github.com/fleetmon/fleetmon/internal/spyre"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// subject is what an incident is about: a host, or one chip of it.
-type subject struct {
-	host *inventory.Host
-	slot *inventory.Slot
-}
+// The kinds of incident.
+const (
+	ChipDead        = "ChipDead"
+	ChipDegraded    = "ChipDegraded"
+	HardwareError   = "HardwareError"
+	RuntimeError    = "RuntimeError"
+	HostLost        = "HostLost"
+	SliceLost       = "SliceLost"
+	SlicePreempted  = "SlicePreempted"
+	SliceIncomplete = "SliceIncomplete"
+	JobStalled      = "JobStalled"
+	HostConflict    = "HostConflict"
+	MonitorBlind    = "MonitorBlind"
+)
+
+const (
+	info     = fleetv1.Severity_SEVERITY_INFO
+	warning  = fleetv1.Severity_SEVERITY_WARNING
+	critical = fleetv1.Severity_SEVERITY_CRITICAL
+)
+
+// scope is what the subjects of a kind are.
+type scope int
+
+const (
+	ofChips scope = iota
+	ofHosts
+	ofSlices
+	ofJobs
+	ofMonitor
+)
 
 // standing is how a subject stands with respect to one kind of fault.
 type standing int
@@ -25,80 +48,112 @@ const (
 	faulty
 )
 
-// kind declares one kind of incident.
+// kind declares one kind of incident. The fields after nextStep may be unset.
 type kind struct {
-	name    string
-	perChip bool
-	// group is how long the first fault in a slice waits for others to join it.
-	group    time.Duration
-	judge    func(health.Clock, subject) standing
-	severity func(*inventory.Slice) fleetv1.Severity
+	name     string
+	severity fleetv1.Severity
+	scope    scope
+	judge    func(*scene, subject) standing
+	// gather is how long the first fault in a slice waits for others to join it.
+	gather func(Settings) time.Duration
 	// record takes down the facts of one subject while it is faulty.
-	record    func(health.Clock, subject) facts
+	record   func(*scene, subject) facts
+	nextStep string
+
+	// summarize speaks of several subjects at once.
 	summarize func([]facts) string
-	nextStep  string
+	// hold keeps a group gathering, for a cause or a fellow that is about to show.
+	hold func(*scene, *group) bool
+	// mask finds what a fault is only a symptom of.
+	mask func(*scene, subject) cause
+	// explain marks a subject's past error as accounted for.
+	explain func(subject)
+	// mild says why an incident is only a warning as it opens, and worse why it no longer is.
+	mild  func(*scene, *group) string
+	worse func(*scene, *group) string
+	// ended gives the resolution for a subject that is sound, if it is not "recovered".
+	ended func(*scene, subject) string
+	// prompt marks a kind whose fault cannot flap, as it only ever ages. It ends without a wait.
+	prompt bool
 }
 
+// kinds is in the order of the runbook. A cause comes before its symptoms, so that it is known when they are judged.
 var kinds = []*kind{
 	{
-		name:      "ChipDead",
-		perChip:   true,
-		group:     200 * time.Millisecond,
-		judge:     judgeChip,
-		severity:  func(*inventory.Slice) fleetv1.Severity { return fleetv1.Severity_SEVERITY_CRITICAL },
-		record:    recordChip,
-		summarize: summarizeChips,
-		nextStep:  "Check the host's kernel log for the PCI address, and reboot the host. If the chip stays away, have the host replaced or create the slice anew; then resume the job from its last checkpoint.",
+		name: MonitorBlind, severity: critical, scope: ofMonitor,
+		judge: judgeMonitor, gather: after(0), record: recordMonitor,
+		nextStep: "Check NATS, and the network between the hosts and this aggregator. Until this ends, a lost host or slice is not paged, and no other fault may be seen.",
 	},
 	{
-		name:      "HostLost",
-		group:     2 * time.Second,
-		judge:     judgeHost,
-		severity:  criticalUnlessFree,
-		record:    recordHost,
-		summarize: summarizeHosts,
-		nextStep:  "Try to reach the host. If it answers, check fleet-agent and its way to NATS. If not, look for a preemption or a repair in the cloud's log, and restart or replace the host.",
+		name: SlicePreempted, severity: info, scope: ofSlices,
+		judge: judgePreemption, gather: groupHosts, record: recordPreemption, ended: preemptionEnded,
+		nextStep: "Nothing is broken. When the slice is back, or has been created anew, resume the job from its last checkpoint.",
+	},
+	{
+		name: SliceLost, severity: critical, scope: ofSlices,
+		judge: judgeSliceLoss, gather: groupHosts, record: recordSliceLoss, mask: maskLoss, ended: lossEnded,
+		nextStep: "Look in the cloud's log for a deletion, preemption or outage. If the hosts answer, check their way to NATS. If the slice is gone for good, run fleetctl forget slice.",
+	},
+	{
+		name: HostLost, severity: critical, scope: ofHosts,
+		judge: judgeHostLoss, gather: groupHosts, record: recordHostLoss, summarize: summarizeHostLoss,
+		hold: awaitFellows, mask: maskLoss, mild: harmless, worse: harmful, ended: lossEnded,
+		nextStep: "Try to reach the host. If it answers, check fleet-agent and its way to NATS. If not, look for a preemption or a repair in the cloud's log, and restart or replace the host.",
+	},
+	{
+		name: ChipDead, severity: critical, scope: ofChips,
+		judge: judgeDeath, gather: groupChips, record: recordDeath, summarize: summarizeChips("dead"),
+		mask: maskByNotice, explain: explainDeath,
+		nextStep: "Check the host's kernel log for the PCI address, and reboot the host. If the chip stays away, have the host replaced or create the slice anew; then resume the job from its last checkpoint.",
+	},
+	{
+		name: ChipDegraded, severity: warning, scope: ofChips,
+		judge: judgeDegradation, gather: groupChips, record: recordDegradation, summarize: summarizeChips("degraded"),
+		mask: maskDegradation, explain: explainDegradation,
+		nextStep: "Check the host's kernel log for the PCI address. Make sure that the job has a recent checkpoint, and reboot or replace the host at its next break.",
+	},
+	{
+		name: HardwareError, severity: critical, scope: ofHosts,
+		judge: judgeHardware, gather: after(echoTime), record: recordHardware, summarize: summarizeErrors("hardware errors"),
+		hold: awaitOwnChips, mask: maskHardware, explain: explainHardware, ended: errorEnded, prompt: true,
+		nextStep: "Have the host replaced before the job is launched again; fleetctl check fails until then. To use the host as it is, run fleetctl forget incident.",
+	},
+	{
+		name: RuntimeError, severity: warning, scope: ofHosts,
+		judge: judgeRuntime, gather: after(causeTime), record: recordRuntime, summarize: summarizeErrors("runtime errors"),
+		hold: awaitCause, mask: maskRuntime, explain: explainRuntime, ended: errorEnded, prompt: true,
+		nextStep: "Read the job's log and /tmp/tpu_logs on the named hosts, and launch the job again. If the error comes back on the same host, have that host replaced.",
+	},
+	{
+		name: JobStalled, severity: warning, scope: ofJobs,
+		judge: judgeStall, gather: after(causeTime), record: recordStall,
+		hold: awaitCause, mask: maskStall, ended: stallEnded,
+		nextStep: "Run fleetctl why on the slice. Take a stack dump of the job on the suspects, or on any host if there is none; then restart the job from its last checkpoint.",
+	},
+	{
+		name: SliceIncomplete, severity: warning, scope: ofSlices,
+		judge: judgeForming, gather: after(0), record: recordForming, ended: formingEnded,
+		nextStep: "Check that the missing hosts exist, and that fleet-agent runs there and reaches NATS; fleetctl doctor on such a host says what is in the way.",
+	},
+	{
+		name: HostConflict, severity: warning, scope: ofHosts,
+		judge: judgeConflict, gather: after(overlapTime), record: recordConflict, summarize: summarizeConflicts,
+		nextStep: "Stop the agent that is too many, give each host its own --host-name, or correct the coordinates file.",
 	},
 }
 
-func judgeChip(c health.Clock, s subject) standing {
-	// A silent host masks its chips.
-	if !c.Up(s.host) {
-		return unseen
-	}
-	switch verdict, _ := c.Chip(s.host, s.slot); {
-	case verdict == fleetv1.Health_HEALTH_DEAD:
-		return faulty
-	// A chip that is back without its driver has not recovered.
-	case verdict == fleetv1.Health_HEALTH_OK, verdict == fleetv1.Health_HEALTH_DEGRADED && s.slot.HasNodes():
-		return sound
-	default:
-		return unseen
-	}
+func groupChips(s Settings) time.Duration { return s.GroupChips }
+func groupHosts(s Settings) time.Duration { return s.GroupHosts }
+
+func after(d time.Duration) func(Settings) time.Duration {
+	return func(Settings) time.Duration { return d }
 }
 
-func judgeHost(c health.Clock, s subject) standing {
-	switch {
-	case c.Missed(s.host):
-		return faulty
-	// A slice that was shut down misses none of its stopped hosts.
-	case c.Up(s.host), s.host.Slice.Stopped:
-		return sound
-	default:
-		return unseen
+// KindNames lists every kind of incident.
+func KindNames() []string {
+	names := make([]string, len(kinds))
+	for i, k := range kinds {
+		names[i] = k.name
 	}
-}
-
-// criticalUnlessFree spares the pager when no job can be hurt. That takes every
-// chip known to be free, the lost host's as it last reported them.
-func criticalUnlessFree(s *inventory.Slice) fleetv1.Severity {
-	for _, host := range s.Hosts {
-		for _, slot := range host.Slots {
-			// A function without a node, such as the parent of virtual ones, runs no job.
-			if !host.Report.GetGoodbye() && (slot.Chip == nil || slot.HasNodes() || slot.Kind != spyre.Kind) && health.Activity(host, slot) != fleetv1.Activity_ACTIVITY_FREE {
-				return fleetv1.Severity_SEVERITY_CRITICAL
-			}
-		}
-	}
-	return fleetv1.Severity_SEVERITY_WARNING
+	return names
 }

@@ -1,29 +1,48 @@
-// Package incident turns verdicts into incidents: one for what fails together,
-// open until it has been well for a while. It reads no clock and does no I/O.
 package incident
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/fleetmon/fleetmon/aggregator/internal/job"
 	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/inventory"
-	"github.com/fleetmon/fleetmon/internal/natural"
 )
+
+// Settings are the tracker's own delays, and where the runbook is.
+type Settings struct {
+	// ResolveAfter is how long a fault must be gone.
+	ResolveAfter time.Duration
+	// GroupChips and GroupHosts are how long the first fault in a slice waits for others.
+	GroupChips, GroupHosts time.Duration
+	// StalledAfter is how long a job may make no headway, and BlindAfter how long NATS may be out of reach.
+	StalledAfter, BlindAfter time.Duration
+	// Runbook is a URL, to which the kind is added as a fragment.
+	Runbook string
+}
 
 // Tracker holds the open incidents.
 type Tracker struct {
-	resolveAfter time.Duration
-	open         []*group
-	gathering    []*group
-	tracked      map[tracking]bool
+	// Settings may be changed between steps.
+	Settings
+	past Past
+
+	open      []*group
+	gathering []*group
+	tracked   map[tracking]*group
+	masked    map[tracking]masking
+	jobKeys   map[job.Key]*job.Key
+	survey    *survey
+	// hushedUntil is the end of the last silence that took most of the fleet.
+	hushedUntil time.Time
+	changes     []Change
+	removed     []string // the ids whose stored records are to go
 }
 
 type tracking struct {
-	kind *kind
+	kind string
 	subject
 }
 
@@ -36,6 +55,11 @@ type group struct {
 	// opened is the incident as it was announced. Its resolution repeats that,
 	// because receivers match the two by their labels.
 	opened Incident
+	// forgotten hides a group that an operator ended, until its faults are gone too.
+	forgotten bool
+	// symptoms holds the kinds of which it has masked some.
+	symptoms []string
+	saved    uint64
 }
 
 type member struct {
@@ -44,160 +68,222 @@ type member struct {
 	soundSince time.Time
 }
 
-// NewTracker returns a tracker that ends an incident after this long without its fault.
-func NewTracker(resolveAfter time.Duration) *Tracker {
-	return &Tracker{resolveAfter: resolveAfter, tracked: map[tracking]bool{}}
+// NewTracker returns a tracker with nothing open.
+func NewTracker(settings Settings, past Past) *Tracker {
+	return &Tracker{Settings: settings, past: past, tracked: map[tracking]*group{}, masked: map[tracking]masking{}, jobKeys: map[job.Key]*job.Key{}}
 }
 
-// Step judges the fleet, and returns the incidents that have just ended or opened.
-func (t *Tracker) Step(inv *inventory.Inventory, c health.Clock) (changed []Incident) {
-	t.open = slices.DeleteFunc(t.open, func(g *group) bool {
-		resolution := t.release(g, c)
-		if len(g.members) == 0 {
-			g.opened.Ended, g.opened.Resolution = c.Now, resolution
-			changed = append(changed, g.opened)
-		}
-		return len(g.members) == 0
-	})
-
-	t.scan(inv, c)
-	t.gathering = slices.DeleteFunc(t.gathering, func(g *group) bool {
-		if c.Now.Sub(g.began) < g.kind.group {
-			return false
-		}
-		t.drop(g, func(m *member) bool { return m.gone() != "" || g.kind.judge(c, m.subject) != faulty })
-		if len(g.members) > 0 {
-			g.announce(c)
-			t.open = append(t.open, g)
-			changed = append(changed, g.opened)
-		}
-		return true
-	})
-	return changed
-}
-
-// Open lists the open incidents, the most severe and then the oldest first. Each
-// speaks only of the subjects that are still in it.
-func (t *Tracker) Open() []Incident {
-	incidents := make([]Incident, len(t.open))
-	for i, g := range t.open {
-		incidents[i] = g.opened
-		incidents[i].Slice, incidents[i].SliceLabel = g.members[0].host.Slice.Key, g.members[0].host.Slice.Label
-		g.describe(&incidents[i])
-		if !slices.ContainsFunc(g.members, func(m *member) bool { return m.soundSince.IsZero() }) {
-			incidents[i].ClearSince = slices.MaxFunc(g.members, func(a, b *member) int { return a.soundSince.Compare(b.soundSince) }).soundSince
-		}
+// Step judges the fleet. TakeChanges tells what came of it.
+func (t *Tracker) Step(inv *inventory.Inventory, c health.Clock, reception Reception) {
+	due := func(g *group) bool { return c.Now.Sub(g.began) >= g.kind.gather(t.Settings) }
+	sc := &scene{Clock: c, Settings: t.Settings, Reception: reception, survey: t.survey, inventory: inv, tracker: t}
+	// A page must not rest on an old survey.
+	if t.survey == nil || c.Now.Sub(t.survey.surveyed) >= surveyInterval || slices.ContainsFunc(t.gathering, due) {
+		t.resurvey(sc)
 	}
-	slices.SortStableFunc(incidents, func(a, b Incident) int { return cmp.Compare(b.Severity, a.Severity) })
-	return incidents
-}
 
-func (t *Tracker) scan(inv *inventory.Inventory, c health.Clock) {
-	for _, s := range inv.Slices {
-		for _, k := range kinds {
-			for _, host := range s.Hosts {
-				if !k.perChip {
-					t.consider(k, subject{host: host}, c)
-					continue
-				}
-				for _, slot := range host.Slots {
-					t.consider(k, subject{host, slot}, c)
-				}
+	t.open = slices.DeleteFunc(t.open, func(g *group) bool { return t.review(sc, g) })
+	t.scan(sc)
+	// Causes open first, so that what they mask can name them.
+	for _, k := range kinds {
+		for _, g := range slices.Clone(t.gathering) {
+			if g.kind == k && due(g) && t.conclude(sc, g) {
+				t.gathering = slices.DeleteFunc(t.gathering, func(other *group) bool { return other == g })
 			}
 		}
 	}
 }
 
-func (t *Tracker) consider(k *kind, s subject, c health.Clock) {
-	if k.judge(c, s) != faulty || t.tracked[tracking{k, s}] {
+func (t *Tracker) resurvey(sc *scene) {
+	t.survey = takeSurvey(sc.inventory, sc.Clock)
+	sc.survey = t.survey
+	if t.survey.hush.slices > 0 {
+		t.hushedUntil = t.survey.hush.until
+	}
+	maps.DeleteFunc(t.masked, func(_ tracking, m masking) bool { return sc.Now.Sub(m.last) > t.StalledAfter+time.Minute })
+	maps.DeleteFunc(t.jobKeys, func(key job.Key, known *job.Key) bool {
+		return sc.jobs.Job(key) == nil && t.tracked[tracking{JobStalled, subject{job: known}}] == nil
+	})
+}
+
+func (t *Tracker) jobSubject(key job.Key) subject {
+	if t.jobKeys[key] == nil {
+		t.jobKeys[key] = &key
+	}
+	return subject{job: t.jobKeys[key]}
+}
+
+// TakeChanges returns what has happened to incidents since the last call.
+func (t *Tracker) TakeChanges() []Change {
+	taken := t.changes
+	t.changes = nil
+	return taken
+}
+
+// scan looks for new faults. It passes quickly over a host that is well, as nearly all are.
+func (t *Tracker) scan(sc *scene) {
+	consider := func(of scope, s subject) {
+		for _, k := range kinds {
+			if k.scope == of {
+				t.consider(sc, k, s)
+			}
+		}
+	}
+	consider(ofMonitor, subject{})
+	for _, s := range sc.inventory.Slices {
+		quiet := s.WasWhole || !s.Geometry.Known()
+		for _, host := range s.Hosts {
+			if _, rivalled := sc.rivals[host]; !host.Troubled && !rivalled && sc.Up(host) {
+				continue
+			}
+			quiet = false
+			consider(ofHosts, subject{host: host})
+			for _, slot := range host.Slots {
+				if host.Troubled {
+					consider(ofChips, subject{host: host, slot: slot})
+				}
+			}
+		}
+		if !quiet {
+			consider(ofSlices, subject{slice: s})
+		}
+	}
+	for _, j := range sc.jobs.Jobs {
+		if sc.progress[j].StuckFor(job.StallShown, sc.Now) || sc.progress[j].StuckFor(t.StalledAfter, sc.Now) {
+			consider(ofJobs, t.jobSubject(j.Key))
+		}
+	}
+}
+
+func (t *Tracker) consider(sc *scene, k *kind, s subject) {
+	key := tracking{k.name, s}
+	if k.judge(sc, s) != faulty || t.tracked[key] != nil || t.stillMasked(sc, k, s) {
 		return
 	}
-	t.tracked[tracking{k, s}] = true
-	i := slices.IndexFunc(t.gathering, func(g *group) bool { return g.kind == k && g.slice == s.host.Slice })
+	home := sc.home(s)
+	// Two jobs of one slice that stall have a cause each.
+	i := slices.IndexFunc(t.gathering, func(g *group) bool { return g.kind == k && g.slice == home && k.scope != ofJobs })
 	if i < 0 {
-		i, t.gathering = len(t.gathering), append(t.gathering, &group{kind: k, slice: s.host.Slice, began: c.Now})
+		i, t.gathering = len(t.gathering), append(t.gathering, &group{kind: k, slice: home, began: sc.Now})
 	}
+	t.tracked[key] = t.gathering[i]
 	t.gathering[i].members = append(t.gathering[i].members, &member{subject: s})
 }
 
-// release lets go of the members that are gone or have been sound for long
-// enough, so that a later fault of theirs is news. It says why the last one left.
-func (t *Tracker) release(g *group, c health.Clock) (why string) {
+// conclude opens the incident of a group whose time is up, if anything is left of it. It returns false to go on waiting.
+func (t *Tracker) conclude(sc *scene, g *group) bool {
+	t.drop(g, func(m *member) bool { return m.gone() != "" || g.kind.judge(sc, m.subject) != faulty })
+	if len(g.members) > 0 && g.kind.hold != nil && g.kind.hold(sc, g) {
+		return false
+	}
+	if t.dropSymptoms(sc, g); len(g.members) > 0 {
+		t.announce(sc, g)
+		t.open = append(t.open, g)
+	}
+	return true
+}
+
+// review lets go of the members that are gone or have been sound for long enough,
+// so that a later fault of theirs is news. It reports whether the incident is over.
+func (t *Tracker) review(sc *scene, g *group) bool {
+	why := "its subject is no longer known"
 	t.drop(g, func(m *member) bool {
 		if gone := m.gone(); gone != "" {
 			why = gone
 			return true
 		}
-		if g.kind.judge(c, m.subject) != sound {
+		if g.kind.judge(sc, m.subject) != sound {
 			m.soundSince = time.Time{}
 			return false
 		}
-		m.soundSince = cmp.Or(m.soundSince, c.Now)
-		why = "recovered"
-		if m.host.Report.GetGoodbye() {
-			why = "the slice was stopped"
+		if m.soundSince = cmp.Or(m.soundSince, sc.Now); sc.Now.Sub(m.soundSince) < t.ResolveAfter && !g.kind.prompt {
+			return false
 		}
-		return c.Now.Sub(m.soundSince) >= t.resolveAfter
+		if why = "recovered"; g.kind.ended != nil {
+			why = cmp.Or(g.kind.ended(sc, m.subject), why)
+		}
+		return true
 	})
-	return why
+	switch {
+	case len(g.members) == 0:
+		t.removed = append(t.removed, g.opened.ID)
+		t.end(g, why, sc.Now)
+		return true
+	case !g.forgotten && g.opened.Severity < g.kind.severity && sc.surveyed.Equal(sc.Now):
+		if reason := g.kind.worse(sc, g); reason != "" {
+			g.opened.Severity, g.opened.Evidence = g.kind.severity, append(slices.Clip(g.opened.Evidence), "now critical: "+reason)
+			t.changes = append(t.changes, Change{Incident: g.opened, What: Escalated, Text: reason})
+		}
+	}
+	return false
+}
+
+func (t *Tracker) end(g *group, why string, now time.Time) {
+	if !g.forgotten {
+		g.opened.Ended, g.opened.Resolution = now, why
+		t.changes = append(t.changes, Change{Incident: g.opened, What: Resolved, Text: why})
+	}
 }
 
 func (t *Tracker) drop(g *group, leaves func(*member) bool) {
 	g.members = slices.DeleteFunc(g.members, func(m *member) bool {
 		left := leaves(m)
 		if left {
-			delete(t.tracked, tracking{g.kind, m.subject})
+			delete(t.tracked, tracking{g.kind.name, m.subject})
 		}
 		return left
 	})
 }
 
-// gone says why a subject is no longer part of the fleet, or is empty.
-func (s subject) gone() string {
-	if s.slot != nil && s.slot.Excused {
-		return "the chip is no longer expected"
+// Forget ends an open incident, and reports whether there was one. Its faults open no other while they last.
+func (t *Tracker) Forget(id, why string, now time.Time) bool {
+	i := slices.IndexFunc(t.open, func(g *group) bool { return g.opened.ID == id && !g.forgotten })
+	if i < 0 {
+		return false
 	}
-	return s.host.Retired
-}
-
-func (g *group) announce(c health.Clock) {
+	g := t.open[i]
+	t.end(g, why, now)
+	g.forgotten = true
 	for _, m := range g.members {
-		m.facts = g.kind.record(c, m.subject)
-	}
-	slices.SortFunc(g.members, func(a, b *member) int {
-		return cmp.Or(natural.Compare(a.host.Name, b.host.Name), cmp.Compare(a.facts.index, b.facts.index))
-	})
-	// The id rests only on what the host sent, so that every aggregator that
-	// hears the same reports finds the same one.
-	first := g.members[0]
-	id := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %d %v", g.kind.name, first.host.Name, first.host.InstanceID, first.facts.index, first.facts.onset))
-	g.opened = Incident{
-		ID:       fmt.Sprintf("%x", id[:6]),
-		Kind:     g.kind.name,
-		Severity: g.kind.severity(first.host.Slice),
-		Slice:    first.host.Slice.Key,
-		NextStep: g.kind.nextStep,
-		Started:  c.Now,
-	}
-	g.describe(&g.opened)
-}
-
-// maxDetailed is how many subjects get their own lines of evidence.
-const maxDetailed = 16
-
-func (g *group) describe(into *Incident) {
-	all := make([]facts, len(g.members))
-	into.Hosts, into.Evidence = nil, nil
-	for i, m := range g.members {
-		all[i] = m.facts
-		into.Hosts = append(into.Hosts, m.host.Name)
-		if i < maxDetailed {
-			into.Evidence = append(into.Evidence, m.facts.evidence...)
+		if g.kind.explain != nil {
+			g.kind.explain(m.subject)
 		}
 	}
-	if more := len(all) - maxDetailed; more > 0 {
-		into.Evidence = append(into.Evidence, fmt.Sprintf("and %d more", more))
+	return true
+}
+
+// Open lists the open incidents, the most severe and then the oldest first. Each
+// speaks only of the subjects that are still in it.
+func (t *Tracker) Open() (incidents []Incident) {
+	for _, g := range t.open {
+		if g.forgotten || len(g.members) == 0 {
+			continue
+		}
+		in := g.opened
+		if host := g.members[0].host; host != nil {
+			in.Slice = host.Slice.Key
+		}
+		if len(g.members) < g.members[0].facts.Among {
+			g.describe(&in)
+		}
+		if !slices.ContainsFunc(g.members, func(m *member) bool { return m.soundSince.IsZero() }) {
+			in.ClearSince = slices.MaxFunc(g.members, func(a, b *member) int { return a.soundSince.Compare(b.soundSince) }).soundSince
+		}
+		incidents = append(incidents, in)
 	}
-	into.Hosts = slices.Compact(into.Hosts)
-	into.Summary = g.kind.summarize(all)
+	slices.SortStableFunc(incidents, func(a, b Incident) int { return cmp.Compare(b.Severity, a.Severity) })
+	return incidents
+}
+
+// Stalled lists the jobs that were stalled at the last survey, paged or not.
+func (t *Tracker) Stalled() (jobs []*job.Job) {
+	if t.survey == nil {
+		return nil
+	}
+	for _, j := range t.survey.jobs.Jobs {
+		if t.survey.progress[j].StuckFor(job.StallShown, t.survey.surveyed) {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs
 }

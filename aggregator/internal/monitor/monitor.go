@@ -9,6 +9,8 @@ import (
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
 	"github.com/fleetmon/fleetmon/aggregator/internal/ingest"
+	"github.com/fleetmon/fleetmon/aggregator/internal/journal"
+	"github.com/fleetmon/fleetmon/aggregator/internal/silence"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
 	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/health"
@@ -20,23 +22,42 @@ import (
 type Options struct {
 	Name string
 	// Now is the clock. It is read under the lock, so time never runs backwards.
-	Now          func() time.Time
-	Delays       health.Delays
-	SettleTime   time.Duration
-	ResolveAfter time.Duration
+	Now func() time.Time
+	Settings
+	// Storage may be nil.
+	Storage Storage
+}
+
+// Settings are the options that can change while a monitor runs.
+type Settings struct {
+	Delays     health.Delays
+	Incidents  incident.Settings
+	SettleTime time.Duration
+	// MaxTemperature is 0 for none.
+	MaxTemperature float64
 }
 
 // Monitor is all that an aggregator knows. It is safe for concurrent use.
 type Monitor struct {
-	options Options
-
 	mu        sync.Mutex
+	options   Options
 	inventory *inventory.Inventory
 	tracker   *incident.Tracker
+	silences  silence.Set
+	files     journal.Files
+	events    journal.Events
+	digest    journal.Digest
+
 	hearing   health.Hearing
+	reception incident.Reception
+	overflows uint64
 	counts    Counts
-	received  time.Time
-	news      chan struct{}
+	// These are when a report came, and when a step, the chores and a note of the hearing were last done.
+	received, stepped, tidied, noted time.Time
+	// outcome gathers what the next step returns.
+	outcome         Outcome
+	silencesChanged bool
+	news            chan struct{}
 }
 
 // Counts tells what became of the messages received.
@@ -47,14 +68,18 @@ type Counts struct {
 
 // New returns a monitor that knows of nothing.
 func New(options Options) *Monitor {
-	return &Monitor{
-		options:   options,
-		inventory: inventory.New(),
-		tracker:   incident.NewTracker(options.ResolveAfter),
-		hearing:   health.Hearing{Settle: options.SettleTime},
-		counts:    Counts{Refused: map[ingest.Reason]uint64{}},
-		news:      make(chan struct{}),
-	}
+	m := &Monitor{options: options, inventory: inventory.New(), counts: Counts{Refused: map[ingest.Reason]uint64{}}, news: make(chan struct{})}
+	m.tracker = incident.NewTracker(options.Incidents, &m.files)
+	m.Configure(options.Settings)
+	return m
+}
+
+// Configure replaces the settings. What is open stays open, and is judged by the new ones.
+func (m *Monitor) Configure(s Settings) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.options.Settings, m.tracker.Settings, m.hearing.Settle = s, s.Incidents, s.SettleTime
+	m.inventory.Limits = inventory.Limits{MaxTemperature: s.MaxTemperature, ErrorMemory: s.Delays.ErrorMemory}
 }
 
 // Receive takes in one message, or counts and returns its refusal.
@@ -94,6 +119,15 @@ func (m *Monitor) Confirm(began time.Time, breaks uint64) {
 	m.hearing.Confirm(began, breaks)
 }
 
+// Overflowed takes the count of the times that reports were dropped for want of room.
+func (m *Monitor) Overflowed(count uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if count != m.overflows {
+		m.overflows, m.reception.Overflowed = count, m.options.Now()
+	}
+}
+
 // Hears reports whether NATS has answered of late.
 func (m *Monitor) Hears() bool {
 	m.mu.Lock()
@@ -101,19 +135,7 @@ func (m *Monitor) Hears() bool {
 	return m.hearing.Hears(m.options.Now())
 }
 
-// Step judges the fleet, and returns the incidents that have just ended or opened.
-func (m *Monitor) Step() []incident.Incident {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	changed := m.tracker.Step(m.inventory, m.settle())
-	if len(changed) > 0 {
-		close(m.news)
-		m.news = make(chan struct{})
-	}
-	return changed
-}
-
-// News returns a channel that closes when an incident next opens or ends.
+// News returns a channel that closes when an incident next opens, changes or ends.
 func (m *Monitor) News() <-chan struct{} {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -124,13 +146,27 @@ func (m *Monitor) News() <-chan struct{} {
 func (m *Monitor) Read(read func(view.View)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	v := view.View{Aggregator: m.options.Name, Inventory: m.inventory, Tracker: m.tracker, At: rows.At{Clock: m.settle()}}
-	// At the start, reports can be ahead of the first round trip.
-	v.Hearing = m.hearing.Hears(v.Clock.Now) || v.Clock.Now.Sub(m.received) < time.Second
+	read(m.view())
+}
+
+func (m *Monitor) view() view.View {
+	v := view.View{
+		Aggregator: m.options.Name, At: rows.At{Clock: m.settle()}, Inventory: m.inventory, Tracker: m.tracker,
+		Silences: &m.silences, Files: &m.files, Events: &m.events,
+	}
+	v.Hearing = m.hears(v.Clock.Now)
 	for _, n := range m.counts.Refused {
 		v.ReportsRefused += n
 	}
-	read(v)
+	if m.options.Storage != nil {
+		v.StorageProblem = m.options.Storage.Problem()
+	}
+	return v
+}
+
+// hears also goes by reports, which can be ahead of the first round trip.
+func (m *Monitor) hears(now time.Time) bool {
+	return m.hearing.Hears(now) || now.Sub(m.received) < time.Second
 }
 
 // Counts returns the counts so far.

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/fleetmon/fleetmon/internal/bus"
-	"github.com/fleetmon/fleetmon/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/metric"
 	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
@@ -15,7 +14,7 @@ import (
 
 // Metrics lists every metric of the host that a name means.
 func (v View) Metrics(name string) ([]*fleetv1.Metric, error) {
-	host, err := v.findHost(name)
+	host, err := v.Host(name)
 	if err != nil {
 		return nil, err
 	}
@@ -31,25 +30,4 @@ func (v View) Metrics(name string) ([]*fleetv1.Metric, error) {
 		}
 	}
 	return metric.All(known), nil
-}
-
-func (v View) findHost(name string) (*inventory.Host, error) {
-	var found *inventory.Host
-	var all, matches []string
-	for _, s := range v.Inventory.Slices {
-		for _, host := range s.Hosts {
-			all = append(all, host.Name)
-			if full := s.Label + "/" + host.Name; name == host.Name || name == full {
-				found, matches = host, append(matches, full)
-			}
-		}
-	}
-	switch len(matches) {
-	case 0:
-		return nil, &NameError{Noun: "host", Name: name, Choices: all}
-	case 1:
-		return found, nil
-	default:
-		return nil, &NameError{Noun: "host", Name: name, Ambiguous: true, Choices: matches}
-	}
 }

@@ -1,0 +1,102 @@
+package incident
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+)
+
+// Reception is how well the aggregator hears NATS.
+type Reception struct {
+	// Deaf is how long it has run without an answer. A pause of its own does not count.
+	Deaf time.Duration
+	// Overflowed is when it last had to drop reports, as it could not keep up.
+	Overflowed time.Time
+}
+
+const (
+	// Slices that fall silent within hushWindow, if they are minHushed or more and over half of all, share a cause near the monitor.
+	hushWindow = 10 * time.Second
+	minHushed  = 3
+)
+
+// hush is a silence of most of the fleet. Its zero value is none.
+type hush struct {
+	slices, of  int
+	from, until time.Time
+}
+
+func findHush(inv *inventory.Inventory, c health.Clock) (h hush) {
+	type silence struct {
+		began time.Time
+		lost  bool
+	}
+	var silences []silence
+	running := 0
+	for _, s := range inv.Slices {
+		switch {
+		case slices.ContainsFunc(s.Hosts, c.Up):
+			running++
+		case s.Stopped || slices.ContainsFunc(s.Hosts, c.Warned):
+		// Slices that do not return after a break fell silent together, as far as can be told.
+		case s.LastHeard.Before(c.HeardSince) && (s.Live() || s.GivenUp.After(c.HeardSince)):
+			silences = append(silences, silence{c.HeardSince, !s.Live()})
+		default:
+			silences = append(silences, silence{s.LastHeard, !s.Live()})
+		}
+	}
+	slices.SortFunc(silences, func(a, b silence) int { return a.began.Compare(b.began) })
+	end := 0
+	for i, first := range silences {
+		for end < len(silences) && silences[end].began.Sub(first.began) <= hushWindow {
+			end++
+		}
+		// What was lost before is no part of the whole.
+		if n, of := end-i, running+len(silences)-i; first.lost && n >= minHushed && 2*n > of && n > h.slices {
+			h = hush{n, of, first.began, silences[end-1].began}
+		}
+	}
+	return h
+}
+
+func (sc *scene) overflowing() bool {
+	return !sc.Overflowed.IsZero() && sc.Now.Sub(sc.Overflowed) < causeTime
+}
+
+func judgeMonitor(sc *scene, _ subject) standing {
+	return verdict(sc.Deaf >= sc.BlindAfter || sc.overflowing() || sc.hush.slices > 0, sc.Deaf == 0)
+}
+
+func recordMonitor(sc *scene, _ subject) (f facts) {
+	switch h := sc.hush; {
+	case sc.Deaf >= sc.BlindAfter:
+		f.Summary = "the aggregator cannot hear NATS"
+		f.Evidence = []string{"no answer " + sc.since(sc.Now.Add(-sc.Deaf))}
+	case h.slices > 0:
+		f.Summary = fmt.Sprintf("%d of %d slices fell silent together", h.slices, h.of)
+		f.Evidence = []string{
+			fmt.Sprintf("they were last heard from %s to %s, with no goodbye or notice", vocab.Instant(h.from), vocab.Instant(h.until)),
+			"NATS answers the aggregator, so look between NATS and the hosts, or for an outage of their zone",
+		}
+	default:
+		f.Summary = "the aggregator cannot keep up with the reports"
+		f.Evidence = []string{"its subscription overflowed at " + vocab.Instant(sc.Overflowed)}
+	}
+	return f
+}
+
+// maskLoss holds back a loss that may be only the monitor's blindness. One that began since is real.
+func maskLoss(sc *scene, s subject) cause {
+	last := sc.home(s).LastHeard
+	if s.host != nil {
+		last = s.host.LastHeard
+	}
+	if last.After(sc.HeardSince) && last.After(sc.tracker.hushedUntil) {
+		return cause{}
+	}
+	return causedBy(sc.incidentOf(MonitorBlind, subject{}))
+}

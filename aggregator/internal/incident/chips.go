@@ -1,0 +1,86 @@
+package incident
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// A host that is not heard masks its chips, so both kinds judge only those of one that is up.
+
+func judgeDeath(sc *scene, s subject) standing {
+	if !sc.Up(s.host) {
+		return unseen
+	}
+	is, _ := sc.Chip(s.host, s.slot)
+	// A chip that is back without its driver has not recovered.
+	return verdict(is == fleetv1.Health_HEALTH_DEAD, is == fleetv1.Health_HEALTH_OK || is == fleetv1.Health_HEALTH_DEGRADED && s.slot.HasNodes())
+}
+
+func judgeDegradation(sc *scene, s subject) standing {
+	if !sc.Up(s.host) {
+		return unseen
+	}
+	is, _ := sc.Chip(s.host, s.slot)
+	if is != fleetv1.Health_HEALTH_DEGRADED {
+		return verdict(false, is == fleetv1.Health_HEALTH_OK)
+	}
+	_, since := sc.Degradation(s.host, s.slot)
+	return verdict(s.host.LastHeard.Sub(since.First) >= health.ConfirmInPlace, false)
+}
+
+func maskDegradation(sc *scene, s subject) cause {
+	if dead := sc.incidentOf(ChipDead, s); dead != nil {
+		return causedBy(dead)
+	}
+	return maskByNotice(sc, s)
+}
+
+func explainDeath(s subject) { s.slot.Fatal.Explain() }
+
+func explainDegradation(s subject) {
+	s.slot.NonFatal.Explain()
+	s.slot.Frozen.Explain()
+}
+
+func recordDeath(sc *scene, s subject) facts {
+	host, slot := s.host, s.slot
+	f := recordChip(sc, s, "dead", cmp.Or(slot.Missing.Onset, slot.NodeMissing.Onset, slot.Mute.Onset, slot.Condemned.Onset, slot.Fatal.Onset))
+	if slot.Address == "" {
+		onBus := len(slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return s.Chip == nil || s.Virtual }))
+		f.Summary = fmt.Sprintf("%s has only %d of its %d chips", host.Name, onBus, host.Physical())
+		f.Evidence[0] = fmt.Sprintf("%s, up for %d min: a chip is %s, and was never seen", introduce(host), int(host.Uptime.Minutes()), f.Reason)
+		f.Reason = ""
+	}
+	return f
+}
+
+func recordDegradation(sc *scene, s subject) facts {
+	_, since := sc.Degradation(s.host, s.slot)
+	return recordChip(sc, s, "degraded", since.Onset)
+}
+
+func recordChip(sc *scene, s subject, is string, onset inventory.Mark) facts {
+	host, slot := s.host, s.slot
+	_, reason := sc.Chip(host, slot)
+	f := about(sc, host, onset)
+	f.chip, f.Index = slot, slices.Index(host.Slots, slot)
+	f.Summary = fmt.Sprintf("chip %d (%s) on %s is %s: %s", f.Index, slot.Address, host.Name, is, reason)
+	first := fmt.Sprintf("%s, chip %d: %s at %s", introduce(host), f.Index, slot.Kind, slot.Address)
+	f.Reason = reason
+	f.Evidence = slices.Concat([]string{first}, blockOf(host), chipIn(host, f.Index))
+	if slot.Holder != nil {
+		f.Evidence, f.jobs = append(f.Evidence, heldBy(slot.Holder)), []inventory.JobName{host.JobOf(slot.Holder)}
+	} else if len(host.Running()) > 0 && slot.HasNodes() {
+		f.jobs = nil // they are on its other chips
+	}
+	return f
+}
+
+func summarizeChips(is string) func([]facts) string {
+	return func(all []facts) string { return fmt.Sprintf("%d chips are %s on %s", len(all), is, listHosts(all)) }
+}

@@ -1,0 +1,44 @@
+package incident
+
+import (
+	"slices"
+
+	"github.com/fleetmon/fleetmon/internal/inventory"
+)
+
+func judgeStall(sc *scene, s subject) standing {
+	j := sc.jobs.Job(*s.job)
+	if j == nil {
+		return sound
+	}
+	p := sc.progress[j]
+	over := p.Up == 0 && !slices.ContainsFunc(j.Hosts, sc.stale)
+	// After a restart of the aggregator, a job that is still stuck is not yet known to have been for long.
+	return verdict(p.StuckFor(sc.StalledAfter, sc.Now), p.Advancing || p.Read == len(j.Hosts) && p.Stuck.IsZero() || over)
+}
+
+func maskStall(sc *scene, s subject) cause { return sc.causeAmong(sc.needsOf(s)) }
+
+func stallEnded(sc *scene, s subject) string {
+	if j := sc.jobs.Job(*s.job); j == nil || sc.progress[j].Up == 0 {
+		return "the job ended"
+	}
+	return "the job is no longer stuck"
+}
+
+func recordStall(sc *scene, s subject) facts {
+	v := sc.jobs.Job(*s.job).Judge(sc.Clock)
+	f := facts{named: v.Suspects, jobs: []inventory.JobName{s.job.JobName}, onset: v.Onset, Summary: v.Summary, Evidence: v.Evidence}
+	const placed = 4
+	for _, host := range v.Suspects[:min(len(v.Suspects), placed)] {
+		line := "suspect " + introduce(host)
+		if len(sc.jobs.Job(*s.job).Slices) > 1 {
+			line += " of slice " + host.Slice.Label
+		}
+		for _, block := range blockOf(host) {
+			line += ": " + block
+		}
+		f.Evidence = append(f.Evidence, line)
+	}
+	return f
+}

@@ -1,0 +1,150 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+)
+
+// The verdicts on a job.
+const (
+	Stalled   = "stalled"
+	Partial   = "partial"
+	Waiting   = "waiting"
+	Unknown   = "unknown"
+	Held      = "held"
+	Busy      = "busy"
+	Advancing = "advancing"
+)
+
+// WorstFirst orders the verdicts by how much attention they deserve.
+var WorstFirst = []string{Stalled, Partial, Waiting, Unknown, Held, Busy, Advancing}
+
+// Verdict is how a job fares, and why.
+type Verdict struct {
+	Progress
+	Word    string
+	Summary string
+	// Suspects are the hosts that differ from the rest. Only a stalled or partial job has any.
+	Suspects []*inventory.Host
+	Evidence []string
+}
+
+// Judge compares all of the job's cores.
+func (j *Job) Judge(c health.Clock) Verdict {
+	v := Verdict{Progress: j.Progress(c)}
+	hosts := vocab.Count(len(j.Hosts), "host")
+	if len(j.Slices) > 1 {
+		hosts += " of " + vocab.Count(len(j.Slices), "slice")
+	}
+	say := func(word, format string, args ...any) {
+		v.Word, v.Summary = word, j.Key.String()+" "+fmt.Sprintf(format, args...)
+	}
+	stalled := v.StuckFor(StallShown, c.Now)
+	switch absent, unheard := j.absent(c); {
+	case v.Up == 0:
+		say(Unknown, "cannot be seen: none of its hosts reports")
+	case v.Advancing:
+		say(Advancing, "is advancing on %s", hosts)
+	case len(absent)+unheard > 0 && (stalled || !v.Busy):
+		say(Partial, "is on only %d of %d hosts, and is not advancing", len(j.Hosts), len(j.Hosts)+len(absent)+unheard)
+		if stalled {
+			v.Evidence = v.standstill(c.Now)
+		}
+		v.blameAbsent(c, j, absent, unheard)
+	case stalled:
+		say(Stalled, "has stalled on %s", hosts)
+		v.Evidence = v.standstill(c.Now)
+		v.blameOutliers(c, j)
+	case !v.Stuck.IsZero():
+		say(Waiting, "has had programs queued on %s for %s, with no core advancing", hosts, c.Now.Sub(v.Stuck).Round(time.Second))
+	case v.Read > 0:
+		say(Held, "holds %s with nothing queued, as while it compiles, loads data or writes a checkpoint", hosts)
+	case v.Busy:
+		say(Busy, "keeps the chips of %s busy; its cores cannot be read", hosts)
+	default:
+		say(Held, "holds %s, and is not seen to use them; its cores cannot be read", hosts)
+	}
+	if len(v.Suspects) > 0 {
+		v.Summary += "; suspect " + vocab.Some(Names(v.Suspects), 3)
+	} else if v.Word == Stalled {
+		v.Summary += "; no host stands out"
+	}
+	return v
+}
+
+// Names lists the hosts' names.
+func Names(hosts []*inventory.Host) []string {
+	names := make([]string, len(hosts))
+	for i, host := range hosts {
+		names[i] = host.Name
+	}
+	return names
+}
+
+func (p Progress) standstill(now time.Time) (lines []string) {
+	if !p.Stuck.IsZero() {
+		lines = append(lines, fmt.Sprintf("programs are queued, and no core has advanced since %s (%s)", vocab.Instant(p.Stuck), now.Sub(p.Stuck).Round(time.Second)))
+	}
+	if p.Hung != nil {
+		lines = append(lines, "libtpu reports a hang, first on "+p.Hung.Name+", which may only be waiting")
+	}
+	return lines
+}
+
+// absent finds the hosts that the job seems meant for and is not on, and counts those that were never heard.
+// A job on a small part of a slice is taken to be meant for all of it only while no other job is there.
+func (j *Job) absent(c health.Clock) (hosts []*inventory.Host, unheard int) {
+	if j.Key.Solo != "" {
+		return nil, 0
+	}
+	for _, s := range j.Slices {
+		if j.hostsIn(s) == s.HostsExpected() {
+			continue
+		}
+		others := slices.DeleteFunc(slices.Clone(s.Hosts), func(h *inventory.Host) bool { return slices.Contains(h.Running(), j.Key.JobName) })
+		shared := slices.ContainsFunc(others, func(h *inventory.Host) bool { return len(h.Running()) > 0 && c.Up(h) })
+		if j.fills(s) || !shared && !j.selfContained(s) {
+			hosts, unheard = append(hosts, others...), unheard+s.HostsExpected()-len(s.Hosts)
+		}
+	}
+	return hosts, unheard
+}
+
+// selfContained reports whether the job's chips in a slice are numbered from 0 without a gap, as those of a job that wants no more are.
+func (j *Job) selfContained(s *inventory.Slice) bool {
+	chips, highest := 0, -1
+	for _, host := range j.Hosts {
+		if host.Slice != s {
+			continue
+		}
+		if len(host.Numbers) == 0 {
+			return false
+		}
+		chips, highest = chips+len(host.Numbers), max(highest, slices.Max(host.Numbers))
+	}
+	return highest == chips-1
+}
+
+func (v *Verdict) blameAbsent(c health.Clock, j *Job, absent []*inventory.Host, unheard int) {
+	v.Suspects = absent
+	v.Evidence = append(v.Evidence, grouped(absent, func(h *inventory.Host) string {
+		switch {
+		case !c.Up(h):
+			return "the host is " + vocab.Word(c.Host(h))
+		case len(h.Running()) > 0:
+			return "held by " + h.Running()[0].String()
+		case h.Ran(j.Key.JobName):
+			return "its process there has ended"
+		default:
+			return "nobody holds the chips"
+		}
+	})...)
+	if unheard > 0 {
+		v.Evidence = append(v.Evidence, vocab.Count(unheard, "host")+" of the slice never reported")
+	}
+}

@@ -1,0 +1,46 @@
+// Package journal is the past: what happened, and the file on each incident. Both
+// are bounded by age and by size. It reads no clock and does no I/O.
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Retention is how long the past is kept, unless there is too much of it.
+const Retention = 30 * 24 * time.Hour
+
+// pending is the records that are yet to be stored, in order. A nil value deletes.
+type pending struct {
+	records []record
+	err     error
+}
+
+type record struct {
+	key   string
+	value []byte
+}
+
+// Unsaved hands over the records that were added, changed or dropped since the last call.
+func (p *pending) Unsaved(save func(key string, value []byte)) error {
+	for _, r := range p.records {
+		save(r.key, r.value)
+	}
+	err := p.err
+	*p = pending{}
+	return err
+}
+
+// put notes a record, and returns its size.
+func (p *pending) put(key string, of any) int {
+	value, err := json.Marshal(of)
+	if err != nil {
+		p.err = fmt.Errorf("record %s: %w", key, err)
+		return 0
+	}
+	p.records = append(p.records, record{key, value})
+	return len(value)
+}
+
+func (p *pending) drop(key string) { p.records = append(p.records, record{key: key}) }

@@ -1,0 +1,142 @@
+package monitor
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+	"github.com/fleetmon/fleetmon/aggregator/internal/journal"
+	"github.com/fleetmon/fleetmon/aggregator/internal/silence"
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Outcome is what has come about since the last step. All of it has been handed to the storage.
+type Outcome struct {
+	// Changed holds each incident that opened, escalated or ended, or whose silence began or ended.
+	Changed []incident.Incident
+	Events  []journal.Event
+}
+
+// Step judges the fleet.
+func (m *Monitor) Step() Outcome {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clock := m.settle()
+	m.listen(clock.Now)
+	tidy := clock.Now.Sub(m.tidied) >= time.Second
+	if tidy {
+		m.tidied = clock.Now
+		m.inventory.Expire(clock.HeardUntil)
+		m.endSilences(clock.Now, "ran out", func(s silence.Silence) bool { return !s.Ends.After(clock.Now) })
+		m.events.Prune(clock.Now)
+		m.files.Prune(clock.Now)
+		m.digest.Prune(clock.Now)
+	}
+	if m.judge(clock); tidy || len(m.outcome.Changed) > 0 {
+		m.save(clock)
+	}
+
+	outcome := m.outcome
+	if m.outcome = (Outcome{}); len(outcome.Changed) > 0 {
+		close(m.news)
+		m.news = make(chan struct{})
+	}
+	return outcome
+}
+
+func (m *Monitor) judge(clock health.Clock) {
+	m.takeHappenings(clock.Now)
+	m.tracker.Step(m.inventory, clock, m.reception)
+	m.takeChanges(clock.Now)
+	m.applySilences()
+}
+
+// listen adds up the time without NATS. A long gap between steps is a pause of the aggregator's own.
+func (m *Monitor) listen(now time.Time) {
+	if m.hearing.Hears(now) {
+		m.reception.Deaf = 0
+	} else {
+		m.reception.Deaf += min(now.Sub(m.stepped), time.Second)
+	}
+	m.stepped = now
+}
+
+func (m *Monitor) takeHappenings(now time.Time) {
+	for _, h := range m.inventory.TakeHappenings() {
+		m.digest.Add(h, now)
+		// What comes next under that name starts clean.
+		if h.Kind == inventory.HostRetired || h.Kind == inventory.SliceRetired {
+			m.endSilences(now, "ended: "+h.Text, func(s silence.Silence) bool { return s.Slice == h.Slice && (h.Host == "" || s.Host == h.Host) })
+		}
+	}
+	for _, e := range m.digest.Due(now, false) {
+		m.tell(e)
+	}
+}
+
+func (m *Monitor) takeChanges(now time.Time) {
+	for _, change := range m.tracker.TakeChanges() {
+		in := change.Incident
+		in.Silenced = m.silences.Covers(in)
+		if change.What != incident.Masked {
+			m.files.Put(in, change.Dossier)
+			m.outcome.Changed = append(m.outcome.Changed, in)
+		}
+		m.tell(journal.Event{
+			Time: now, ID: in.ID, Kind: in.Kind, Change: change.What, Severity: in.Severity,
+			Slice: in.Slice, OtherSlices: in.OtherSlices, Hosts: in.Hosts, Summary: change.Text, Silenced: in.Silenced,
+		})
+	}
+}
+
+func (m *Monitor) tell(e journal.Event) {
+	m.events.Add(e)
+	m.outcome.Events = append(m.outcome.Events, e)
+}
+
+func (m *Monitor) endSilences(now time.Time, how string, match func(silence.Silence) bool) []silence.Silence {
+	ended := m.silences.Remove(match)
+	for _, s := range ended {
+		m.noteSilence(now, "SilenceEnded", s, how)
+	}
+	return ended
+}
+
+// noteSilence tells of a change to the silences.
+func (m *Monitor) noteSilence(now time.Time, kind string, s silence.Silence, how string) {
+	e := journal.Event{Time: now, Kind: kind, Severity: fleetv1.Severity_SEVERITY_INFO, Slice: s.Slice, Summary: fmt.Sprintf("silence %s of %s %s", s.ID, s.Target(), how)}
+	if s.Host != "" {
+		e.Hosts = []string{s.Host}
+	}
+	m.tell(e)
+	// It is applied after the step, so that an incident that ends along with its silence does not fire first.
+	m.silencesChanged = true
+}
+
+func (m *Monitor) applySilences() {
+	if !m.silencesChanged {
+		return
+	}
+	m.silencesChanged = false
+	for _, file := range m.files.All {
+		if in := file.Incident; in.Ended.IsZero() && m.silences.Covers(in) != in.Silenced {
+			in.Silenced = !in.Silenced
+			m.files.Put(in, nil)
+			m.outcome.Changed = append(m.outcome.Changed, in)
+		}
+	}
+}
+
+// Owed lists the incidents that a receiver may still be owed word of: the open ones, and those that ended within a day.
+func (m *Monitor) Owed() (owed []incident.Incident) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, file := range m.files.All {
+		if file.Ended.IsZero() || m.options.Now().Sub(file.Ended) < 24*time.Hour {
+			owed = append(owed, file.Incident)
+		}
+	}
+	return owed
+}

@@ -1,0 +1,169 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+	"github.com/fleetmon/fleetmon/aggregator/internal/job"
+	"github.com/fleetmon/fleetmon/internal/health"
+	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/spyre"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+func (v View) job(j *job.Job) *fleetv1.Job {
+	verdict := j.Judge(v.Clock)
+	m := &fleetv1.Job{
+		Name: j.Key.Name, User: j.Key.User, Hosts: uint32(len(j.Hosts)),
+		Verdict: verdict.Word, Summary: verdict.Summary, Suspects: job.Names(verdict.Suspects), Evidence: verdict.Evidence,
+	}
+	for _, s := range j.Slices {
+		m.Slices = append(m.Slices, s.Label)
+	}
+	if !verdict.Stuck.IsZero() {
+		m.StalledSeconds = new(v.Clock.Now.Sub(verdict.Stuck).Seconds())
+	}
+	return m
+}
+
+func (v View) stalledJobs() (list []*fleetv1.Job) {
+	for _, j := range v.Tracker.Stalled() {
+		if j.Progress(v.Clock).StuckFor(job.StallShown, v.Clock.Now) {
+			list = append(list, v.job(j))
+		}
+	}
+	return list
+}
+
+// Explain says why a slice's job is stuck, or that it is not.
+func (v View) Explain(name string) (*fleetv1.ExplainSliceResponse, error) {
+	s, err := v.Slice(name)
+	if err != nil {
+		return nil, err
+	}
+	why := &fleetv1.ExplainSliceResponse{Slice: s.Label}
+	spanned := []*inventory.Slice{s}
+	for _, j := range job.Find(v.Inventory.Slices).Jobs {
+		if !slices.Contains(j.Slices, s) && !slices.ContainsFunc(s.Hosts, j.Needs) {
+			continue
+		}
+		if m := v.job(j); m.GetVerdict() != job.Unknown || s.Live() {
+			why.Jobs = append(why.Jobs, m)
+		}
+		spanned = append(spanned, slices.DeleteFunc(slices.Clone(j.Slices), func(other *inventory.Slice) bool { return slices.Contains(spanned, other) })...)
+	}
+	slices.SortStableFunc(why.Jobs, func(a, b *fleetv1.Job) int {
+		return cmp.Compare(slices.Index(job.WorstFirst, a.GetVerdict()), slices.Index(job.WorstFirst, b.GetVerdict()))
+	})
+	why.Incidents = v.Incidents(spanned)
+	why.Unchecked = v.unchecked(spanned, fleetv1.Source_SOURCE_HOLDERS, fleetv1.Source_SOURCE_LIBTPU, fleetv1.Source_SOURCE_CORES, fleetv1.Source_SOURCE_LOGS)
+
+	worst := &fleetv1.Job{}
+	if len(why.Jobs) > 0 {
+		worst = why.Jobs[0]
+	}
+	switch fault := slices.IndexFunc(why.Incidents, func(in *fleetv1.Incident) bool { return breaks(in, worst.GetVerdict()) }); {
+	case fault >= 0:
+		in := why.Incidents[fault]
+		why.Verdict, why.Summary = "broken", in.GetSummary()
+		if in.GetKind() != incident.SliceLost && in.GetKind() != incident.SlicePreempted {
+			why.Suspects = in.GetHosts()
+		}
+	case len(why.Jobs) > 0:
+		why.Verdict, why.Summary, why.Suspects = worst.GetVerdict(), worst.GetSummary(), worst.GetSuspects()
+	case s.Stopped:
+		why.Verdict, why.Summary = "idle", "the slice is stopped"
+	case !slices.ContainsFunc(s.Hosts, v.useUnknown):
+		why.Verdict, why.Summary = "idle", "no job holds the slice"
+	default:
+		why.Verdict, why.Summary = job.Unknown, "no job is seen, but not every chip is known to be free"
+	}
+	return why, nil
+}
+
+// breaks reports whether an incident accounts for how a slice's worst job fares.
+func breaks(in *fleetv1.Incident, verdict string) bool {
+	if in.GetClearSince() != nil {
+		return false
+	}
+	switch in.GetKind() {
+	case incident.ChipDead, incident.SliceLost:
+		return true
+	case incident.HostLost, incident.HardwareError, incident.SlicePreempted:
+		return verdict != job.Advancing
+	default:
+		return false
+	}
+}
+
+// runsJobs leaves out what is not there to be used, such as the parent of virtual functions.
+func runsJobs(slot *inventory.Slot) bool {
+	return !slot.Excused && !slot.Amiss() && (slot.HasNodes() || slot.Kind != spyre.Kind)
+}
+
+func (v View) useUnknown(h *inventory.Host) bool {
+	return !v.Clock.Up(h) || slices.ContainsFunc(h.Slots, func(slot *inventory.Slot) bool {
+		return runsJobs(slot) && health.Activity(h, slot) == fleetv1.Activity_ACTIVITY_UNSPECIFIED
+	})
+}
+
+// unchecked says which hosts are not heard, and which of these sources the others cannot read.
+func (v View) unchecked(of []*inventory.Slice, sources ...fleetv1.Source) []string {
+	var notes findings
+	if !v.Hearing {
+		notes.add("the aggregator cannot hear NATS", "")
+	}
+	for _, s := range of {
+		if n := s.HostsExpected() - len(s.Hosts); n > 0 {
+			notes.add(fmt.Sprintf("%s of %s never reported", vocab.Count(n, "host"), s.Label), "")
+		}
+		for _, h := range s.Hosts {
+			if !v.Clock.Up(h) {
+				notes.add("the host is "+vocab.Word(v.Clock.Host(h)), h.Name)
+				continue
+			}
+			for _, source := range sources {
+				status := h.Source(source)
+				// With no job, there is no runtime to read.
+				expected := status.GetState() == fleetv1.SourceState_SOURCE_STATE_ABSENT && (len(h.Running()) == 0 || source == fleetv1.Source_SOURCE_LOGS)
+				if status != nil && !h.Read(source) && !expected {
+					notes.add(fmt.Sprintf("%s not read (%s)", vocab.Word(source), vocab.Word(status.GetState())), h.Name)
+				}
+			}
+		}
+	}
+	return notes.lines()
+}
+
+// findings folds what is said of several hosts into one line each, in the order of first mention.
+type findings struct {
+	texts []string
+	hosts map[string][]string
+}
+
+func (f *findings) add(text, host string) {
+	if f.hosts == nil {
+		f.hosts = map[string][]string{}
+	}
+	if _, known := f.hosts[text]; !known {
+		f.texts = append(f.texts, text)
+	}
+	f.hosts[text] = append(f.hosts[text], host)
+}
+
+func (f *findings) lines() (lines []string) {
+	const maxLines = 20
+	for _, text := range f.texts[:min(len(f.texts), maxLines)] {
+		if hosts := vocab.Some(slices.Compact(f.hosts[text]), 3); hosts != "" {
+			text = hosts + ": " + text
+		}
+		lines = append(lines, text)
+	}
+	if more := len(f.texts) - maxLines; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return lines
+}

@@ -1,0 +1,101 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Errors is what libtpu has complained of on a host. It outlasts the job, and a reboot.
+type Errors struct {
+	// Hardware is a log line that blames this host's hardware, and Node the device node that it names, if any.
+	Hardware Sign
+	Node     string
+	// Runtime is an error gauge or a core's error message.
+	Runtime Sign
+	// Quarantine stands from a hardware error until an operator lifts it.
+	Quarantine Quarantine
+
+	loggedUnixMs       int64 // of the latest line taken, by the host's clock
+	runtimeErrorStands bool
+}
+
+// Quarantine says why a host should get no job. Its JSON is part of the stored format.
+type Quarantine struct {
+	Incident string    `json:"incident"`
+	Text     string    `json:"text"`
+	Since    time.Time `json:"since"`
+}
+
+// Hung reports whether libtpu's own hang detector has fired.
+func (h *Host) Hung() bool { return slices.ContainsFunc(h.Report.GetRuntimeErrors(), isHang) }
+
+func isHang(e *fleetv1.RuntimeError) bool { return e.GetType() == "HANG_DETECTED" }
+
+func (h *Host) observeErrors(now time.Time, memory time.Duration) {
+	h.observeLog(now, memory)
+	switch text := runtimeError(h.Report); {
+	case text != "" && h.runtimeErrorStands:
+		h.Runtime.Last = now
+	case text != "":
+		h.Runtime.note(now, h.Mark(), text, memory)
+		h.runtimeErrorStands = true
+	case h.Read(fleetv1.Source_SOURCE_CORES):
+		h.runtimeErrorStands = false
+	}
+}
+
+func (h *Host) observeLog(now time.Time, memory time.Duration) {
+	// An agent that restarts dates the lines that it finds by their stamps, so a little otherwise.
+	const sameLine = 5000
+	seen := h.loggedUnixMs
+	for _, fault := range h.Report.GetLogFaults() {
+		if !blamesHardware(fault) || seen != 0 && fault.GetLastUnixMs() <= seen+sameLine {
+			continue
+		}
+		h.loggedUnixMs = max(h.loggedUnixMs, fault.GetLastUnixMs())
+		// Only the line's age is taken from the host, whose clock may be off.
+		age := max(0, time.UnixMilli(h.Report.GetSampledUnixMs()).Sub(time.UnixMilli(fault.GetLastUnixMs())))
+		if age >= memory {
+			continue
+		}
+		if !h.Hardware.Within(memory, now) {
+			h.Hardware, h.Node = Sign{}, ""
+		}
+		h.Hardware.note(now.Add(-age), h.Mark(), describeFault(fault), memory)
+		h.Node = cmp.Or(h.Node, fault.GetNode())
+	}
+}
+
+func blamesHardware(f *fleetv1.LogFault) bool {
+	return f.GetKind() == "hbm_uncorrectable" || f.GetKind() == "fatal_error" && slices.Contains(strings.Split(f.GetErrors(), ","), "HARDWARE")
+}
+
+func describeFault(f *fleetv1.LogFault) string {
+	text := "an uncorrectable memory error"
+	if f.GetKind() == "fatal_error" {
+		text = fmt.Sprintf("a fatal error (%s)", f.GetErrors())
+	}
+	if f.GetLocation() != "" {
+		text += " at " + f.GetLocation()
+	}
+	return text
+}
+
+func runtimeError(report *fleetv1.Report) string {
+	for _, core := range report.GetCores() {
+		if core.GetError() != "" {
+			return fmt.Sprintf("core %d: %s", core.GetId(), core.GetError())
+		}
+	}
+	for _, e := range report.GetRuntimeErrors() {
+		if !isHang(e) {
+			return e.GetGauge() + " error" + strings.TrimSuffix(" "+e.GetType(), " ") + strings.TrimSuffix(": "+e.GetMessage(), ": ")
+		}
+	}
+	return ""
+}

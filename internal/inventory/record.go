@@ -1,0 +1,254 @@
+package inventory
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/pairing"
+	"github.com/fleetmon/fleetmon/internal/topology"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// hostRecord is a host as it is stored. Each also holds what is kept of its slice.
+type hostRecord struct {
+	hostGist
+	Slots []slotRecord `json:"slots"`
+	Jobs  []JobName    `json:"jobs,omitempty"`
+	// These are as of the last change to the rest.
+	LastHeard time.Time     `json:"last_heard"`
+	Uptime    time.Duration `json:"uptime_ns"`
+	Report    []byte        `json:"report"`
+}
+
+// hostGist is the part whose changes are worth a write.
+type hostGist struct {
+	Name          string    `json:"name"`
+	InstanceID    string    `json:"instance_id"`
+	FromMetadata  bool      `json:"from_metadata,omitempty"`
+	BootID        string    `json:"boot_id"`
+	FirstHeard    time.Time `json:"first_heard"`
+	BootHeard     time.Time `json:"boot_heard"`
+	Gone          bool      `json:"gone,omitempty"`
+	Slice         SliceKey  `json:"slice"`
+	SliceRunning  time.Time `json:"slice_running_since,omitzero"`
+	SliceWasWhole bool      `json:"slice_was_whole,omitempty"`
+
+	AcceleratorType string      `json:"accelerator_type,omitempty"`
+	Shape           grid.Vector `json:"shape,omitzero"`
+	Block           grid.Vector `json:"block,omitzero"`
+	Wrap            [3]bool     `json:"wrap,omitzero"`
+	WrapKnown       bool        `json:"wrap_known,omitempty"`
+	Twisted         bool        `json:"twisted,omitempty"`
+	Worker          int         `json:"worker"`
+	Remembered      int         `json:"remembered_block"`
+	ChipsExpected   int         `json:"chips_expected"`
+	Guest           bool        `json:"guest,omitempty"`
+	GapsRanked      bool        `json:"gaps_ranked,omitempty"`
+	Preemptible     bool        `json:"preemptible,omitempty"`
+	Link            string      `json:"link,omitempty"`
+
+	JobsEnded          time.Time  `json:"jobs_ended,omitzero"`
+	Warning            Warning    `json:"warning,omitzero"`
+	Hardware           Sign       `json:"hardware_error,omitzero"`
+	Node               string     `json:"hardware_node,omitempty"`
+	LoggedUnixMs       int64      `json:"logged_unix_ms,omitempty"`
+	Runtime            Sign       `json:"runtime_error,omitzero"`
+	RuntimeErrorStands bool       `json:"runtime_error_stands,omitempty"`
+	Quarantine         Quarantine `json:"quarantine,omitzero"`
+}
+
+type slotRecord struct {
+	Address     string `json:"address"`
+	Kind        string `json:"kind"`
+	Virtual     bool   `json:"virtual,omitempty"`
+	Missing     Span   `json:"missing,omitzero"`
+	NodeMissing Span   `json:"node_missing,omitzero"`
+	Mute        Span   `json:"mute,omitzero"`
+	Condemned   Span   `json:"condemned,omitzero"`
+	WasWhole    bool   `json:"was_whole,omitempty"`
+	HadNodes    bool   `json:"had_nodes,omitempty"`
+	Excused     bool   `json:"excused,omitempty"`
+	Forgiven    bool   `json:"forgiven,omitempty"`
+	Wear
+}
+
+// savedAs is the key and digest of a host's stored record.
+type savedAs struct {
+	key    string
+	digest uint64
+}
+
+// coarsen shortens spans to 0, 2 s or whole minutes, so that one that lasts is not written every second.
+func coarsen(spans ...*Span) {
+	for _, s := range spans {
+		if s.Active() {
+			d := s.Last.Sub(s.First)
+			s.Last = s.First.Add(max(d.Truncate(time.Minute), min(d.Truncate(2*time.Second), 2*time.Second)))
+		}
+	}
+}
+
+func (h *Host) gist(state HostStates) hostGist {
+	g := h.Geometry
+	gist := hostGist{
+		Name: h.Name, InstanceID: h.InstanceID, FromMetadata: h.fromMetadata, BootID: h.bootID, FirstHeard: h.FirstHeard, BootHeard: h.bootHeard,
+		Gone: !live(state(h)), Slice: h.Slice.Key, SliceRunning: h.Slice.RunningSince, SliceWasWhole: h.Slice.WasWhole,
+		AcceleratorType: h.AcceleratorType, Shape: g.Shape, Block: g.Block, Wrap: g.Wrap, WrapKnown: g.WrapKnown, Twisted: g.Twisted,
+		Worker: h.Worker, Remembered: h.remembered, ChipsExpected: h.chipsExpected, Guest: h.guest, GapsRanked: h.gapsRanked,
+		Preemptible: h.Preemptible, Link: h.link, JobsEnded: h.JobsEnded, Warning: h.Warning, Hardware: h.Hardware, Node: h.Node,
+		LoggedUnixMs: h.loggedUnixMs, Runtime: h.Runtime, RuntimeErrorStands: h.runtimeErrorStands, Quarantine: h.Quarantine,
+	}
+	coarsen(&gist.Warning.Span, &gist.Runtime.Span)
+	return gist
+}
+
+func (s *Slot) record() slotRecord {
+	r := slotRecord{s.Address, s.Kind, s.Virtual, s.Missing, s.NodeMissing, s.Mute, s.Condemned, s.WasWhole, s.HadNodes, s.Excused, s.Forgiven, s.Wear}
+	coarsen(&r.Missing, &r.NodeMissing, &r.Mute, &r.Condemned, &r.Fatal.Span, &r.NonFatal.Span, &r.Slow, &r.Unlisted, &r.Lamed, &r.Driverless, &r.Hot)
+	return r
+}
+
+var seed = maphash.MakeSeed()
+
+func (h *Host) digest(gist hostGist) uint64 {
+	const mix = 31
+	digest := maphash.Comparable(seed, gist)
+	for _, slot := range h.Slots {
+		digest = digest*mix + maphash.Comparable(seed, slot.record())
+	}
+	for _, job := range h.Jobs {
+		digest = digest*mix + maphash.Comparable(seed, job)
+	}
+	return digest*mix + maphash.Comparable(seed, [2]bool{h.Report.GetGoodbye(), len(h.Numbers) > 0})
+}
+
+// Unsaved hands over the record of each host that has changed since the last call,
+// and a nil value for each that is gone. A report that only brings new readings is no change.
+func (inv *Inventory) Unsaved(state HostStates, save func(key string, value []byte)) error {
+	for _, key := range inv.removed {
+		save(key, nil)
+	}
+	inv.removed = nil
+	for _, s := range inv.Slices {
+		for _, h := range s.Hosts {
+			gist := h.gist(state)
+			digest := h.digest(gist)
+			if digest == h.saved.digest {
+				continue
+			}
+			value, err := h.encode(gist)
+			if err != nil {
+				return fmt.Errorf("host %s: %w", h.Name, err)
+			}
+			if h.saved.key == "" {
+				// The instance id may yet change, and two hosts of one name may both lack it.
+				h.saved.key = fmt.Sprintf("%s/%s/%s/%d", h.Name, h.InstanceID, h.bootID, h.FirstHeard.UnixMilli())
+			}
+			h.saved.digest = digest
+			save(h.saved.key, value)
+		}
+	}
+	return nil
+}
+
+func (h *Host) encode(gist hostGist) ([]byte, error) {
+	report, err := proto.MarshalOptions{Deterministic: true}.Marshal(h.Report)
+	if err != nil {
+		return nil, err
+	}
+	r := hostRecord{hostGist: gist, Jobs: h.Jobs, LastHeard: h.LastHeard, Uptime: h.Uptime, Report: report}
+	for _, slot := range h.Slots {
+		r.Slots = append(r.Slots, slot.record())
+	}
+	return json.Marshal(r)
+}
+
+// Recall fills an empty inventory with stored records. A host that was not gone
+// by its record was heard until about the time at which the records were current.
+func (inv *Inventory) Recall(records map[string][]byte, current, now time.Time) error {
+	for key, value := range records {
+		var r hostRecord
+		report := &fleetv1.Report{}
+		if err := json.Unmarshal(value, &r); err != nil {
+			return fmt.Errorf("host %q: %w", key, err)
+		}
+		if err := errors.Join(proto.Unmarshal(r.Report, report), r.check()); err != nil {
+			return fmt.Errorf("host %q: %w", key, err)
+		}
+		if !r.Gone && current.After(r.LastHeard) {
+			r.LastHeard = current
+		}
+		// The clock may have been set back since.
+		for _, t := range []*time.Time{&r.LastHeard, &r.FirstHeard, &r.BootHeard, &r.SliceRunning} {
+			if t.After(now) {
+				*t = now
+			}
+		}
+		inv.recall(key, r, report)
+	}
+	for _, s := range inv.Slices {
+		// Elected now, the shape is no change that would clear the hosts' places.
+		s.Geometry = s.mostDeclared()
+		for _, h := range s.Hosts {
+			if !s.Geometry.Known() || h.remembered >= s.Geometry.Hosts() {
+				h.remembered = topology.None
+			}
+		}
+	}
+	return nil
+}
+
+func (g hostGist) geometry() grid.Geometry {
+	return grid.Geometry{Shape: g.Shape, Block: g.Block, Wrap: g.Wrap, WrapKnown: g.WrapKnown, Twisted: g.Twisted}
+}
+
+func (g hostGist) check() error {
+	switch {
+	case g.Name == "" || g.Slice.Name == "":
+		return errors.New("it has no name")
+	case g.Worker < topology.None || g.Remembered < topology.None:
+		return errors.New("its place is negative")
+	case g.geometry().Known():
+		return g.geometry().Check()
+	default:
+		return nil
+	}
+}
+
+func (inv *Inventory) recall(key string, r hostRecord, report *fleetv1.Report) {
+	h := &Host{
+		Name: r.Name, InstanceID: r.InstanceID, Declared: Declared{r.AcceleratorType, r.geometry(), r.Worker},
+		Report: report, FirstHeard: r.FirstHeard, LastHeard: r.LastHeard, Uptime: r.Uptime, Preemptible: r.Preemptible, Warning: r.Warning,
+		Work:     Work{Jobs: r.Jobs, JobsEnded: r.JobsEnded, link: r.Link},
+		Recalled: true, fromMetadata: r.FromMetadata, chipsExpected: r.ChipsExpected, guest: r.Guest, gapsRanked: r.GapsRanked,
+		bootID: r.BootID, bootHeard: r.BootHeard, given: topology.None, driver: topology.None, saved: savedAs{key: key},
+	}
+	inv.byName[h.Name] = append(inv.byName[h.Name], h)
+	inv.join(h, r.Slice)
+	h.remembered, h.Slice.RunningSince, h.Slice.WasWhole = r.Remembered, r.SliceRunning, r.SliceWasWhole
+	for _, s := range r.Slots {
+		slot := &Slot{Address: s.Address, Kind: s.Kind, Virtual: s.Virtual, Missing: s.Missing, NodeMissing: s.NodeMissing, Mute: s.Mute, Condemned: s.Condemned,
+			WasWhole: s.WasWhole, HadNodes: s.HadNodes, Excused: s.Excused, Forgiven: s.Forgiven, lastNumber: pairing.None}
+		if i := slices.IndexFunc(report.GetChips(), func(c *fleetv1.BusChip) bool { return c.GetPciAddress() == s.Address }); i >= 0 {
+			slot.Chip = report.GetChips()[i]
+		}
+		h.Slots = append(h.Slots, slot)
+	}
+	h.observeHolders(report.GetHolders())
+	h.observeRuntime(report.GetDevices())
+	// These come last, as the two calls above take a report without a runtime for the end of a job.
+	h.Errors = Errors{r.Hardware, r.Node, r.Runtime, r.Quarantine, r.LoggedUnixMs, r.RuntimeErrorStands}
+	for _, slot := range h.Slots {
+		slot.Wear = r.Slots[slices.IndexFunc(r.Slots, func(s slotRecord) bool { return s.Address == slot.Address })].Wear
+	}
+	if report.GetGoodbye() {
+		inv.followRename(h)
+	}
+}

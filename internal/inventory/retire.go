@@ -1,0 +1,101 @@
+package inventory
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/topology"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// retention is how long a slice stays after its last host fell silent.
+const retention = 24 * time.Hour
+
+// Expire retires the slices that were long silent by the time up to which silence can be trusted.
+func (inv *Inventory) Expire(heardUntil time.Time) {
+	for _, s := range slices.Clone(inv.Slices) {
+		if !s.Live() && heardUntil.Sub(s.LastHeard) >= retention {
+			inv.ForgetSlice(s, "silent for 24 h")
+		}
+	}
+}
+
+// ForgetSlice retires a slice with all its hosts.
+func (inv *Inventory) ForgetSlice(s *Slice, why string) {
+	for _, host := range slices.Clone(s.Hosts) {
+		inv.retire(host, why)
+	}
+}
+
+// ForgetHost retires a host, and waits for no other in its place.
+func (inv *Inventory) ForgetHost(h *Host, why string) {
+	h.Slice.WasWhole = true
+	inv.retire(h, why)
+}
+
+// Forgive accepts that a chip is dead, until it is seen to be well.
+func (s *Slot) Forgive() {
+	s.Forgiven = s.Amiss()
+	s.Excused = s.Excused || s.Forgiven
+	s.Fatal.Explain()
+}
+
+// retireReplaced retires each silent host in whose place a new one has appeared.
+// A host that was heard beside it is a rival, and no successor. It returns the
+// slice, which is another if all its machines are new.
+func (inv *Inventory) retireReplaced(s *Slice, state HostStates) *Slice {
+	var silent []*Host
+	for _, host := range s.Hosts {
+		if state(host) != fleetv1.HostState_HOST_STATE_UP {
+			silent = append(silent, host)
+		}
+	}
+	if len(silent) == 0 || len(silent) == len(s.Hosts) {
+		return s
+	}
+	byLastHeard := func(a, b *Host) int { return a.LastHeard.Compare(b.LastHeard) }
+	earliest, latest := slices.MinFunc(silent, byLastHeard).LastHeard, slices.MaxFunc(silent, byLastHeard).LastHeard
+	newcomers := slices.DeleteFunc(slices.Clone(s.Hosts), func(h *Host) bool {
+		return !h.FirstHeard.After(earliest) || state(h) != fleetv1.HostState_HOST_STATE_UP
+	})
+	// With only newcomers up, another shape means that the slice was made anew,
+	// and not that one host is set up wrongly.
+	anew := len(silent)+len(newcomers) == len(s.Hosts) && !slices.ContainsFunc(newcomers, func(h *Host) bool { return !h.FirstHeard.After(latest) })
+	// Hosts without a number or a block show that they are successors only by being too many.
+	replaced := s.Geometry.Known() && len(s.Hosts) > s.Geometry.Hosts()
+	silent = slices.DeleteFunc(silent, func(old *Host) bool {
+		i := slices.IndexFunc(newcomers, func(h *Host) bool { return h.succeeds(old, anew) })
+		if i >= 0 {
+			replaced = true
+			inv.retire(old, "replaced by "+newcomers[i].Name)
+		}
+		return i >= 0
+	})
+	if anew && replaced && !slices.ContainsFunc(silent, func(h *Host) bool { return live(state(h)) }) {
+		return inv.renew(s, silent)
+	}
+	return s
+}
+
+func (h *Host) succeeds(old *Host, anew bool) bool {
+	return h.FirstHeard.After(old.LastHeard) && (h.Name == old.Name ||
+		h.Worker == old.Worker && h.Worker != topology.None ||
+		h.remembered == old.remembered && h.remembered != topology.None ||
+		anew && h.Geometry.Known() && old.Geometry.Known() && h.Geometry.Shape != old.Geometry.Shape)
+}
+
+// renew retires a slice with what is left of its old hosts, and gives the others a clean one of that name.
+func (inv *Inventory) renew(s *Slice, old []*Host) *Slice {
+	const why = "replaced by a new slice of that name"
+	for _, host := range old {
+		inv.retire(host, why)
+	}
+	fresh := &Slice{Key: s.Key, Label: s.Label, Hosts: s.Hosts, membersChanged: true}
+	for _, host := range fresh.Hosts {
+		host.Slice = fresh
+	}
+	i, _ := inv.search(s.Key)
+	inv.Slices[i], s.Hosts, s.Retired = fresh, nil, why
+	inv.note(Happening{Kind: SliceRetired, Slice: s.Key, Text: why})
+	return fresh
+}

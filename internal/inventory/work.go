@@ -1,0 +1,162 @@
+package inventory
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"time"
+
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Work is what runs on a host.
+type Work struct {
+	// Jobs lists the jobs that hold its chips. After JobsEnded, it lists those that last did.
+	Jobs      []JobName
+	JobsEnded time.Time
+	// Cores is as of CoresRead, by ascending id.
+	Cores     []Core
+	CoresRead time.Time
+
+	link string // by the host's own word
+	// pod and jobSet save matching one name in every report.
+	pod, jobSet string
+}
+
+// JobName is what the holders of one job have in common. Its JSON is part of the stored format.
+type JobName struct {
+	// User and Name are empty for a runtime whose process is out of sight.
+	User string `json:"user,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Link is shared by the slices that a job may span.
+	Link string `json:"link,omitempty"`
+}
+
+func (n JobName) String() string {
+	name := cmp.Or(n.Name, "an unnamed job")
+	if n.User == "" {
+		return name
+	}
+	return name + " of " + n.User
+}
+
+// Core is one TensorCore's progress.
+type Core struct {
+	*fleetv1.Core
+	// Still is the first report that showed it where it is, and Onset names that report.
+	Still time.Time
+	Onset Mark
+	// Moved says that an earlier report showed it elsewhere.
+	Moved bool
+	// Queued is since when it has had programs queued, or zero.
+	Queued time.Time
+}
+
+// Running lists the jobs that held the host's chips when that was last known.
+func (w *Work) Running() []JobName {
+	if !w.JobsEnded.IsZero() {
+		return nil
+	}
+	return w.Jobs
+}
+
+// Ran reports whether a job is on the host, or was the last there.
+func (w *Work) Ran(name JobName) bool { return slices.Contains(w.Jobs, name) }
+
+// Link is what joins the host's slice to others, whether or not a job runs. It may be empty.
+func (w *Work) Link() string { return w.link }
+
+func linkOf(m *fleetv1.Membership) string {
+	switch {
+	case m.GetJob() != "":
+		return "job " + m.GetJob()
+	case m.GetCoordinator() != "":
+		// A private address is unique only within its project.
+		return "coordinator " + m.GetProject() + "/" + m.GetCoordinator()
+	default:
+		return ""
+	}
+}
+
+// A JobSet names a pod <set>-<replicated job>-<job index>-<pod index>-<five random characters>.
+var jobSetPod = regexp.MustCompile(`^(.+)-\d+-\d+-[a-z0-9]{5}$`)
+
+// JobOf names the job of one of the host's holders.
+func (h *Host) JobOf(holder *fleetv1.Holder) JobName {
+	if pod := holder.GetPod(); pod != h.pod {
+		h.pod, h.jobSet = pod, ""
+		if match := jobSetPod.FindStringSubmatch(pod); match != nil {
+			h.jobSet = "jobset " + h.Slice.Key.Project + "/" + h.Slice.Key.Cluster + "/" + holder.GetPodNamespace() + "/" + match[1]
+		}
+	}
+	return JobName{User: holder.GetUser(), Name: cmp.Or(holder.GetScript(), holder.GetProgram()), Link: cmp.Or(h.link, h.jobSet)}
+}
+
+func (inv *Inventory) observeJobs(h *Host, now time.Time) {
+	var room [4]JobName
+	names := room[:0]
+	for _, holder := range h.Report.GetHolders() {
+		if name := h.JobOf(holder); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	running := h.Running()
+	if len(names) == 0 {
+		runtime := h.Source(fleetv1.Source_SOURCE_LIBTPU).GetState()
+		switch {
+		case len(h.Report.GetDevices()) > 0 && len(running) == 0:
+			names = append(names, JobName{Link: h.link})
+		// Holders that could not be read have not left, unless their runtime has.
+		case len(h.Report.GetDevices()) > 0, !h.Read(fleetv1.Source_SOURCE_HOLDERS) && runtime != fleetv1.SourceState_SOURCE_STATE_ABSENT:
+			return
+		}
+	}
+	if slices.Equal(names, running) {
+		return
+	}
+	for _, name := range running {
+		if !slices.Contains(names, name) {
+			inv.happen(JobEnded, h, name.String()+" ended")
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(running, name) && h.FirstHeard.Before(now) {
+			inv.happen(JobStarted, h, name.String()+" started")
+		}
+	}
+	if len(names) == 0 {
+		h.JobsEnded = now
+		h.forgetRuntime()
+	} else {
+		h.Jobs, h.JobsEnded = append([]JobName(nil), names...), time.Time{}
+	}
+}
+
+// observeCores keeps what it knows across reports that lack the cores: one that
+// is in the same place after a gap did not advance during it.
+func (h *Host) observeCores(now time.Time) {
+	at := 0
+	for _, read := range h.Report.GetCores() {
+		if read.RunId == nil && read.Pc == nil && read.Tracemark == nil {
+			continue
+		}
+		for at < len(h.Cores) && h.Cores[at].GetId() < read.GetId() {
+			h.Cores = slices.Delete(h.Cores, at, at+1)
+		}
+		if at == len(h.Cores) || h.Cores[at].GetId() != read.GetId() {
+			h.Cores = slices.Insert(h.Cores, at, Core{Core: read, Still: now, Onset: h.Mark()})
+		}
+		core := &h.Cores[at]
+		if core.GetRunId() != read.GetRunId() || core.GetPc() != read.GetPc() || core.GetTracemark() != read.GetTracemark() {
+			core.Still, core.Onset, core.Moved = now, h.Mark(), true
+		}
+		if core.Queued = cmp.Or(core.Queued, now); read.GetQueuedPrograms() == 0 {
+			core.Queued = time.Time{}
+		}
+		core.Core = read
+		at++
+	}
+	if at > 0 {
+		h.Cores, h.CoresRead = h.Cores[:at], now
+	}
+}
