@@ -21,6 +21,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		`--discover: "yes"`:                     {Sources: Sources{Discover: "yes"}},
 		"--host-name: want printable text":      {Sources: Sources{HostName: "a\nb"}},
 		"--slice: want printable text":          {Sources: Sources{Slice: strings.Repeat("s", 300)}},
+		"--job: want printable text":            {Sources: Sources{Job: "a\tb"}},
 		`--accelerator-type: "a100"`:            {Sources: Sources{AcceleratorType: "a100"}},
 		`--topology: "4"`:                       {Sources: Sources{Topology: "4"}},
 		"shape 3x3 cannot be cut":               {Sources: Sources{Topology: "3x3"}},

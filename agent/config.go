@@ -15,7 +15,7 @@ import (
 )
 
 // Sources says where a host's sources are, and overrides what they say. Its fields
-// are the flags of fleet-agent: HostName, Slice, AcceleratorType, Topology,
+// are the flags of fleet-agent: HostName, Slice, AcceleratorType, Topology, Job,
 // ExpectChips, CoordsFile, HostRoot, Discover, MetadataURL, LibtpuAddrs, Scrape,
 // ScrapeFamilies, TPUDriverAddr, NodeName, KubeURL, KubeCreds, AIUSMI and SpyreMetrics.
 type Sources = hostread.Config

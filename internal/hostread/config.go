@@ -36,6 +36,8 @@ type Config struct {
 	Topology        string
 	ExpectChips     int
 	CoordsFile      string
+	// Job joins the slices that share it into one job.
+	Job string
 
 	// HostRoot holds the host's sys, proc, dev, etc, tmp and var.
 	HostRoot string
@@ -65,6 +67,7 @@ func AddFlags(f *pflag.FlagSet, c *Config) {
 	f.StringVar(&c.Slice, "slice", "", "the slice's `name` (default: from metadata)")
 	f.StringVar(&c.AcceleratorType, "accelerator-type", "", "the slice's `type`, such as v5p-128 (default: from metadata)")
 	f.StringVar(&c.Topology, "topology", "", "the slice's `shape`, such as 4x4x8 (default: from metadata or the type)")
+	f.StringVar(&c.Job, "job", "", "join the slices that have this `name` into one job (default: those that share a megascale coordinator)")
 	f.IntVar(&c.ExpectChips, "expect-chips", 0, "how many chips or cards this host should have (default: from the shape)")
 	f.StringVar(&c.CoordsFile, "coords-file", "", "a JSON `file` with this host's chip coordinates, as a job writes it")
 	f.StringVar(&c.HostRoot, "host-root", "/", "read the host's files under this `directory`")
@@ -88,7 +91,7 @@ func (c Config) discovers(acceleratorSeen bool) bool {
 }
 
 func (c Config) overrides() membership.Overrides {
-	return membership.Overrides{Slice: c.Slice, AcceleratorType: c.AcceleratorType, Topology: c.Topology, ExpectChips: c.ExpectChips}
+	return membership.Overrides{Slice: c.Slice, AcceleratorType: c.AcceleratorType, Topology: c.Topology, Job: c.Job, ExpectChips: c.ExpectChips}
 }
 
 // completed checks c and fills in its defaults.
@@ -124,7 +127,7 @@ func (c Config) checkHost() error {
 	if !slices.Contains([]string{"auto", "on", "off"}, c.Discover) {
 		return fmt.Errorf("--discover: %q is not auto, on or off", c.Discover)
 	}
-	for flag, name := range map[string]string{"--host-name": c.HostName, "--slice": c.Slice} {
+	for flag, name := range map[string]string{"--host-name": c.HostName, "--slice": c.Slice, "--job": c.Job} {
 		if plaintext.Clip(name, bus.MaxNameBytes) != name {
 			return fmt.Errorf("%s: want printable text of at most %d bytes", flag, bus.MaxNameBytes)
 		}

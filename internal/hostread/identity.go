@@ -81,12 +81,12 @@ func (id *identity) start(ctx context.Context) {
 	}
 }
 
-func (id *identity) collect(report *fleetv1.Report, deadline <-chan struct{}, tpusSeen int) {
+func (id *identity) collect(report *fleetv1.Report, deadline <-chan struct{}, tpusSeen int, coordinator string) {
 	id.metadata.Collect(deadline)
 	id.node.Collect(deadline)
 	id.driver.Collect(deadline)
 
-	facts := membership.Facts{ChipsSeen: tpusSeen}
+	facts := membership.Facts{ChipsSeen: tpusSeen, Coordinator: coordinator}
 	var metadataErr error = source.Absent("no --metadata-url, and discovery is off")
 	if id.metadata != nil {
 		facts.Instance, metadataErr = id.metadata.Value, id.metadata.Err

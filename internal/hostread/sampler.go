@@ -204,7 +204,7 @@ func (s *Sampler) sample(ctx context.Context, patience time.Duration) *fleetv1.R
 	if s.cards == nil || len(s.runtimes.ports) > 0 {
 		s.collectRuntimes(report, deadline)
 	}
-	s.identity.collect(report, deadline, s.tpusSeen)
+	s.identity.collect(report, deadline, s.tpusSeen, s.held.Value.Coordinator)
 	if withLogs {
 		logs := s.logs.Collect(deadline)
 		report.LogFaults = logs.Value

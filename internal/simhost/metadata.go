@@ -88,6 +88,8 @@ func (h *Host) value(key string) string {
 		return h.InstanceID
 	case "instance/zone":
 		return "projects/100000000000/zones/" + s.Zone
+	case "instance/scheduling/preemptible":
+		return strings.ToUpper(fmt.Sprint(s.Preemptible))
 	case "project/project-id":
 		if s.Dialect == CloudTPUAPI {
 			return "tenant-of-" + project
@@ -119,13 +121,17 @@ func (h *Host) value(key string) string {
 func (s *Slice) address(worker int) string { return fmt.Sprintf("127.1.%d.%d", worker/256, worker%256) }
 
 func (s *Slice) nodeLabels() map[string]string {
-	return map[string]string{
+	labels := map[string]string{
 		"kubernetes.io/os":                       "linux",
 		"cloud.google.com/gke-nodepool":          s.Name,
 		"cloud.google.com/gke-tpu-accelerator":   s.model.gke,
 		"cloud.google.com/gke-tpu-topology":      s.Geometry.Shape.Shape(),
 		"cloud.google.com/gke-accelerator-count": fmt.Sprint(s.Geometry.Block.Volume()),
 	}
+	if s.Preemptible {
+		labels["cloud.google.com/gke-spot"] = "true"
+	}
+	return labels
 }
 
 func (h *Host) tpuEnv() string {
@@ -143,6 +149,10 @@ func (h *Host) tpuEnv() string {
 		set("TPU_PROCESS_BOUNDS", commas(g.Shape.Div(g.Block)))
 		set("TPU_TOPOLOGY_ALT", g.Twisted)
 		set("WORKER_ID", h.Worker)
+		set("PREEMPTIBLE", s.Preemptible)
+		if s.Coordinator != "" {
+			set("MEGASCALE_COORDINATOR_ADDRESS", s.Coordinator)
+		}
 	} else {
 		set("TPU_WORKER_ID", h.Worker)
 		set("NODE_ID", 0)

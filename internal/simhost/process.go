@@ -41,6 +41,15 @@ func writeSystem(f *files, name, address string) {
 	f.create("dev/null", "")
 }
 
+// writeEnviron gives a process its environment, which has a secret too.
+func (s *Slice) writeEnviron(f *files, pid int) {
+	environ := "HOME=/home/" + User + "\x00API_TOKEN=secret\x00"
+	if s.Coordinator != "" && s.Dialect != CloudTPUAPI {
+		environ += "MEGASCALE_COORDINATOR_ADDRESS=" + s.Coordinator + "\x00"
+	}
+	f.create(fmt.Sprint("proc/", pid, "/environ"), environ)
+}
+
 // writeProcess writes a Python job that holds these nodes. Its command line has a
 // secret, which must never leave the host.
 func writeProcess(f *files, pid int, pod *Pod, nodes []string) {

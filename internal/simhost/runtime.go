@@ -53,7 +53,7 @@ func (h *Host) StartProcesses(addrs ...string) error {
 	}
 	return h.edit(func(f *files) {
 		h.jobs++
-		h.job, h.fault = &job{}, NoFault
+		h.job, h.fault, h.halt = &job{}, NoFault, nil
 		share := len(h.Chips) / len(addrs)
 		for i, addr := range addrs {
 			listener, err := net.Listen("tcp", addr)
@@ -62,6 +62,7 @@ func (h *Host) StartProcesses(addrs ...string) error {
 				return
 			}
 			r := &runtime{host: h, server: grpc.NewServer(), from: i * share, to: (i + 1) * share}
+			h.slice.writeEnviron(f, h.pid()+i*1000) // first, as an agent reads it once, when it sees the nodes held
 			writeProcess(f, h.pid()+i*1000, h.Pod, h.nodes(r.from, r.to))
 			if i == 0 {
 				r.to = min(2*share, len(h.Chips))
@@ -177,31 +178,7 @@ func (r *runtime) GetTpuRuntimeStatus(ctx context.Context, request *libtpupb.Get
 		if fault == Old {
 			return nil, errOld
 		}
-		if fault != Stall {
-			r.host.runs++
-		}
-		reply := &libtpupb.GetTpuRuntimeStatusResponse{CoreStates: map[int32]*libtpupb.Core{}}
-		r.eachDevice(func(chip, _, id int) {
-			sequencer := &libtpupb.Sequencer{
-				SequencerType: libtpupb.SequencerType_SEQUENCER_TYPE_TENSOR_CORE,
-				Pc:            new(int64(4000 + id)), Tracemark: new(int64(7)), ProgramId: new(int64(3)), RunId: new(1<<40 + r.host.runs),
-			}
-			core := &libtpupb.Core{
-				CoreId:        &libtpupb.CorePlace{ChipId: new(int32(chip)), CoreOnChip: &libtpupb.CoreOnChip{Type: libtpupb.CoreType_CORE_TYPE_TENSOR_CORE}},
-				SequencerInfo: []*libtpupb.Sequencer{sequencer}, XdbServerRunning: new(chip%2 == 0),
-			}
-			if request.GetIncludeHloInfo() {
-				sequencer.HloLocation, sequencer.HloDetailedInfo = new(fmt.Sprint("all-reduce.", id)), new("simulated")
-			}
-			if fault == Stall {
-				core.QueuedProgramInfo = []*libtpupb.QueuedProgram{{RunId: new(sequencer.GetRunId() + 1), LaunchId: new(int64(id)), ProgramFingerprint: []byte{0xab, byte(id)}}}
-			}
-			if fault == Stall && chip == 0 {
-				core.ErrorMessage = new("simulated: core halted")
-			}
-			reply.CoreStates[int32(id)] = core
-		})
-		return reply, nil
+		return r.coreStates(request.GetIncludeHloInfo()), nil
 	})
 }
 

@@ -37,6 +37,11 @@ type Spec struct {
 	Zone            string
 	Dialect         Dialect
 	Cluster         string
+	// Preemptible makes metadata say that the cloud may take the slice away.
+	Preemptible bool
+	// Coordinator is the megascale coordinator's address, which the slices of one job share.
+	// The Cloud TPU API puts it in tpu-env. In the other dialects only a job's environment has it.
+	Coordinator string
 	// HealthFiles adds the config, AER and link files, which a VM may or may not have.
 	HealthFiles bool
 	// Seed shuffles worker numbers against positions, and the points of replies.

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/fleetmon/fleetmon/internal/bus"
+	"github.com/fleetmon/fleetmon/internal/hostread/megascale"
 	"github.com/fleetmon/fleetmon/internal/hostread/netaddr"
 	"github.com/fleetmon/fleetmon/internal/hostread/sysfile"
 	"github.com/fleetmon/fleetmon/internal/plaintext"
@@ -23,6 +24,7 @@ import (
 // description is what does not change while a process holds its chips.
 type description struct {
 	program, user, script, namespace, pod string
+	coordinator                           string
 	started                               *int64
 	addr                                  netip.Addr
 }
@@ -43,6 +45,7 @@ func (f *Finder) describe(pid int) *description {
 	d.script = scriptOf(strings.Split(commandLine, "\x00"))
 	cgroups, _ := sysfile.Read(f.path(pid, "cgroup"))
 	d.namespace, d.pod = podOf(f.root, cgroups)
+	d.coordinator = megascale.FromEnviron(f.path(pid, "environ"))
 
 	own, _ := os.Readlink(f.path(pid, "ns/net"))
 	if host, _ := os.Readlink(f.path(1, "ns/net")); own != "" && host != "" && own != host {

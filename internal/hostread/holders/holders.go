@@ -39,6 +39,8 @@ type Found struct {
 	Holders []*fleetv1.Holder
 	// PodAddrs has an address of each holder that has a network of its own.
 	PodAddrs []netip.Addr
+	// Coordinator is the megascale coordinator of the first holder that has one.
+	Coordinator string
 }
 
 // Finder keeps what it knows from one read to the next.
@@ -188,6 +190,7 @@ func (f *Finder) found() (found Found) {
 			p.about = f.describe(pid)
 		}
 		found.Holders = append(found.Holders, p.about.holder(pid, nodes))
+		found.Coordinator = cmp.Or(found.Coordinator, p.about.coordinator)
 		if addr := p.about.addr; addr.IsValid() && !slices.Contains(found.PodAddrs, addr) {
 			found.PodAddrs = append(found.PodAddrs, addr)
 		}

@@ -9,7 +9,10 @@ import (
 )
 
 // GKE is what a node's labels say about its slice. The zero value is a host outside GKE.
-type GKE struct{ Accelerator, Topology, Chips, Pool, Slice string }
+type GKE struct {
+	Accelerator, Topology, Chips, Pool, Slice string
+	Preemptible                               bool
+}
 
 // GKEOf picks those labels out of all of a node's.
 func GKEOf(labels map[string]string) GKE {
@@ -17,6 +20,7 @@ func GKEOf(labels map[string]string) GKE {
 	return GKE{
 		Accelerator: label("gke-tpu-accelerator"), Topology: label("gke-tpu-topology"), Chips: label("gke-accelerator-count"),
 		Pool: label("gke-nodepool"), Slice: label("gke-tpu-slice"),
+		Preemptible: isTrue(label("gke-spot")) || isTrue(label("gke-preemptible")),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/hostread/megascale"
 	"github.com/fleetmon/fleetmon/internal/hostread/metadata"
 	"github.com/fleetmon/fleetmon/internal/plaintext"
 	"github.com/fleetmon/fleetmon/internal/tpu"
@@ -20,8 +21,8 @@ import (
 
 // Overrides are the operator's word, which beats metadata.
 type Overrides struct {
-	Slice, AcceleratorType, Topology string
-	ExpectChips                      int
+	Slice, AcceleratorType, Topology, Job string
+	ExpectChips                           int
 }
 
 // Check says what is wrong with the overrides themselves.
@@ -54,6 +55,8 @@ type Facts struct {
 	DriverShape grid.Vector
 	// ChipsSeen is the most TPU chips that the host has shown.
 	ChipsSeen int
+	// Coordinator is the megascale coordinator of the running job, and beats that of tpu-env.
+	Coordinator string
 }
 
 // Resolve combines facts with overrides. If the shape makes no sense, it returns the rest, and why.
@@ -66,7 +69,10 @@ func Resolve(facts Facts, o Overrides) (Result, error) {
 	env := parseTPUEnv(in.TPUEnv)
 	typeName := cmp.Or(env.text("ACCELERATOR_TYPE", "TPU_ACCELERATOR_TYPE"), in.AcceleratorType)
 	name := sliceName(in, env, typeName)
-	if node := cmp.Or(facts.Node, parseKubeLabels(in.KubeLabels)); node.Accelerator != "" {
+	node := cmp.Or(facts.Node, parseKubeLabels(in.KubeLabels))
+	preemptible := isTrue(in.Preemptible) || isTrue(env["PREEMPTIBLE"]) || node.Preemptible
+	coordinator := cmp.Or(facts.Coordinator, megascale.Coordinator(env[megascale.Variable]))
+	if node.Accelerator != "" {
 		born := env
 		name, env = node.describe()
 		// Only the labels are sure to be current, and a worker number from another slice would mislead.
@@ -90,6 +96,9 @@ func Resolve(facts Facts, o Overrides) (Result, error) {
 		Zone:            clip(cmp.Or(env["ZONE"], in.Zone)),
 		Cluster:         clip(in.Cluster),
 		AcceleratorType: clip(typeName),
+		Preemptible:     preemptible,
+		Job:             o.Job,
+		Coordinator:     coordinator,
 	}
 	if worker, err := strconv.ParseUint(cmp.Or(in.Worker, env.text("WORKER_ID", "TPU_WORKER_ID")), 10, 16); err == nil {
 		result.Membership.Worker = new(uint32(worker))

@@ -130,3 +130,27 @@ func TestABadShapeKeepsTheSliceAndExpectsNoChips(t *testing.T) {
 		testkit.Equal(t, env, describe(result), "//s 0 chips")
 	}
 }
+
+func TestPreemptibleJobAndCoordinator(t *testing.T) {
+	const multislice = "MEGASCALE_COORDINATOR_ADDRESS: '10.0.0.2:8080'"
+	pool := labels("tpu-v5p-slice", "4x4x4", "4")
+	for name, c := range map[string]struct {
+		facts Facts
+		o     Overrides
+		want  string
+	}{
+		"on demand":                {facts: Facts{Instance: metadata.Instance{Preemptible: "FALSE", TPUEnv: "PREEMPTIBLE: 'false'"}}, want: "false//"},
+		"by scheduling":            {facts: Facts{Instance: metadata.Instance{Preemptible: "TRUE"}}, want: "true//"},
+		"by tpu-env":               {facts: Facts{Instance: metadata.Instance{Preemptible: "FALSE", TPUEnv: "PREEMPTIBLE: 'true'"}}, want: "true//"},
+		"by a label":               {facts: Facts{Instance: metadata.Instance{KubeLabels: pool + ",cloud.google.com/gke-preemptible=true"}}, want: "true//"},
+		"by the Node":              {facts: Facts{Node: GKEOf(map[string]string{"cloud.google.com/gke-spot": "true"})}, want: "true//"},
+		"a job alone":              {o: Overrides{Job: "train"}, want: "false/train/"},
+		"tpu-env beside labels":    {facts: Facts{Instance: metadata.Instance{KubeLabels: pool, TPUEnv: multislice}}, want: "false//10.0.0.2:8080"},
+		"the holder beats tpu-env": {facts: Facts{Instance: metadata.Instance{TPUEnv: multislice}, Coordinator: "other"}, want: "false//other"},
+	} {
+		result, err := Resolve(c.facts, c.o)
+		testkit.Must(t, err)
+		m := result.Membership
+		testkit.Equal(t, name, fmt.Sprintf("%t/%s/%s", m.GetPreemptible(), m.GetJob(), m.GetCoordinator()), c.want)
+	}
+}

@@ -40,6 +40,8 @@ func (e tpuEnv) text(keys ...string) string {
 	return value
 }
 
+func isTrue(text string) bool { return strings.EqualFold(text, "true") }
+
 // shape gives the zero vector if none of the keys is set.
 func (e tpuEnv) shape(keys ...string) (grid.Vector, error) {
 	key, value := e.first(keys...)

@@ -24,8 +24,10 @@ const maxValueBytes = 256 << 10
 // Instance holds the values that the agent uses, as text. Unset ones are empty.
 type Instance struct {
 	ID, Project, Zone string
-	AcceleratorType   string
-	Worker            string
+	// Preemptible is TRUE or FALSE.
+	Preemptible     string
+	AcceleratorType string
+	Worker          string
 	// SliceName is the attribute instance-id, which is no instance's id.
 	SliceName string
 	// Endpoints lists the slice's hosts.
@@ -53,6 +55,7 @@ func (c *Client) Read(ctx context.Context) (Instance, error) {
 	}{
 		{"instance/id", &in.ID},
 		{"instance/zone", &in.Zone},
+		{"instance/scheduling/preemptible", &in.Preemptible},
 		{"project/project-id", &in.Project},
 		{"instance/attributes/accelerator-type", &in.AcceleratorType},
 		{"instance/attributes/agent-worker-number", &in.Worker},
