@@ -53,11 +53,9 @@ func (h *Host) place(id int) Halt {
 	if h.halt != nil {
 		return *h.halt
 	}
-	at := Halt{RunID: firstRunID + h.runs, PC: int64(4000 + id), HLO: fmt.Sprint("all-reduce.", id)}
+	at := Halt{RunID: firstRunID + h.runs, PC: int64(4000+id) + 64*(h.runs%1000), HLO: fmt.Sprint("all-reduce.", id)}
 	if h.fault == Stall {
 		at.Queued = 1
-	} else {
-		at.PC += 64 * (h.runs % 1000)
 	}
 	return at
 }
