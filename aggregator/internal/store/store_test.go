@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -87,7 +88,6 @@ func (tables Tables) play(records ...Record) {
 }
 
 func TestWhatWasSavedComesBack(t *testing.T) {
-	root := t.TempDir()
 	record := rapid.Custom(func(t *rapid.T) Record {
 		r := Record{
 			Table: rapid.SampledFrom([]string{"", "a", "ab", "meta"}).Draw(t, "table"),
@@ -99,9 +99,7 @@ func TestWhatWasSavedComesBack(t *testing.T) {
 		return r
 	})
 	testkit.Property(t, func(rt *rapid.T) {
-		dir, err := os.MkdirTemp(root, "")
-		testkit.Must(t, err)
-		want := Tables{}
+		dir, want := t.TempDir(), Tables{}
 		for range 3 {
 			s, _, _ := open(t, dir)
 			for _, call := range rapid.SliceOfN(rapid.SliceOfN(record, 0, 60), 0, 5).Draw(rt, "calls") {
@@ -114,6 +112,26 @@ func TestWhatWasSavedComesBack(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The check of the pages must pass every tree that bbolt makes, as it deepens and as it is merged again.
+func TestADeepTreeIsNeverTakenForDamaged(t *testing.T) {
+	dir, want, random := t.TempDir(), Tables{}, rand.New(rand.NewPCG(1, 0))
+	for round := range 30 {
+		s, _, _ := open(t, dir)
+		var call []Record
+		for from, i := random.IntN(3000), 0; i < 2000; i++ {
+			r := Record{"events", fmt.Sprintf("%0200d", from+i), nil}
+			if random.IntN(30) >= round {
+				r.Value = make([]byte, random.IntN(300))
+			}
+			call = append(call, r)
+		}
+		s.Save(call...)
+		want.play(call...)
+		testkit.Must(t, s.Close())
+		testkit.Equal(t, "all is stored", same(stored(t, dir), want), true)
+	}
 }
 
 func TestANewDirectoryIsPrivate(t *testing.T) {
