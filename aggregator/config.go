@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/bus"
@@ -16,11 +17,13 @@ import (
 	"github.com/fleetmon/fleetmon/internal/plaintext"
 )
 
-// Config configures an aggregator. Each field but the last two is the
-// fleet-aggregator flag of that name, and its zero value means that flag's default.
+// Config configures an aggregator. Each field but the last three is the
+// fleet-aggregator setting of that name, and its zero value means its default.
 type Config struct {
 	// Name tells viewers which aggregator they are looking at.
 	Name string
+	// DataDir holds what must survive a restart. Without it, all is kept in memory.
+	DataDir string
 
 	// NATS lists the servers of an existing NATS. Without any, the aggregator runs
 	// its own on NATSListen.
@@ -36,6 +39,23 @@ type Config struct {
 
 	// Webhooks lists the URLs that incidents are posted to.
 	Webhooks []string
+	// Alertmanagers lists the base URLs of Alertmanagers that incidents are sent to.
+	Alertmanagers []string
+	// Receivers are further, named ones, and Routes say what each of them hears of.
+	Receivers []Receiver
+	Routes    []Route
+	// RepeatInterval is the time between reminders of an open incident.
+	RepeatInterval time.Duration
+	// HeartbeatURL, or the URL in HeartbeatURLFile, is called every HeartbeatInterval
+	// while the monitor works.
+	HeartbeatURL      string
+	HeartbeatURLFile  string
+	HeartbeatInterval time.Duration
+	// RunbookURL is the page that notifications link to, with the kind as its fragment.
+	RunbookURL string
+
+	// MaxTemperature, in degrees Celsius, is where a chip becomes degraded. 0 is no limit.
+	MaxTemperature float64
 
 	// StaleAfter and LostAfter are how long a host may be silent.
 	StaleAfter time.Duration
@@ -45,11 +65,31 @@ type Config struct {
 	// SettleTime is how long no host becomes lost after the aggregator starts,
 	// resumes or reconnects.
 	SettleTime time.Duration
+	// GroupChips and GroupHosts are how long faults are gathered into one incident.
+	GroupChips time.Duration
+	GroupHosts time.Duration
+	// StoppedAfter is when a host that said goodbye, while its slice runs on, is lost.
+	StoppedAfter time.Duration
+	// IncompleteAfter is how long a new slice may wait for its hosts.
+	IncompleteAfter time.Duration
+	// StalledAfter is how long a job with queued programs may stand still.
+	StalledAfter time.Duration
+	// ErrorMemory is how long an incident that rests on a past error stays open.
+	ErrorMemory time.Duration
+	// PreemptionWindow is how long after a notice of preemption a loss is put down to it.
+	PreemptionWindow time.Duration
+	// AbsentAfter is when preempted on-demand hosts that are still absent are lost.
+	AbsentAfter time.Duration
+	// BlindAfter is how long NATS may be unheard before that is an incident.
+	BlindAfter time.Duration
 
 	// Log defaults to no logging.
 	Log *slog.Logger
 	// OnListening, if set, is called once, when all listeners are open.
 	OnListening func(Addrs)
+	// Reload delivers whole new configurations. A bad one is logged and ignored, and
+	// Name, DataDir, NATS, the listeners and Insecure change only with a restart.
+	Reload <-chan Config
 }
 
 // Addrs gives the host:port of each listener.
@@ -60,7 +100,10 @@ type Addrs struct {
 	HTTP string
 }
 
-// completed checks c and fills in its defaults.
+const defaultRunbookURL = "https://github.com/fleetmon/fleetmon/blob/main/docs/incidents.md"
+
+// completed checks c, fills in its defaults and reads its secret files. Each error
+// starts with the setting's name and a colon, by which the command finds its line.
 func (c Config) completed() (Config, error) {
 	if c.Name == "" {
 		c.Name, _ = os.Hostname() // the name is only shown, so it may stay empty
@@ -68,10 +111,30 @@ func (c Config) completed() (Config, error) {
 	c.Name = plaintext.Clip(c.Name, bus.MaxNameBytes)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if len(c.NATS) > 0 && c.NATSListen != "" {
-		return c, errors.New("--nats uses an existing NATS and --nats-listen starts one; give only one of them")
+		return c, errors.New("--nats-listen: this starts a NATS server, and --nats uses an existing one; give only one of them")
 	}
-	err := cmp.Or(bus.CheckURLs(c.NATS, c.Insecure), c.completeListeners(), c.completeDelays())
+	err := cmp.Or(bus.CheckURLs(c.NATS, c.Insecure), c.completeListeners(), c.completeDelays(), c.checkTemperature(),
+		c.completeReceivers(), c.completeRoutes(), c.completeHeartbeat(), c.completeRunbook())
 	return c, err
+}
+
+func (c *Config) checkTemperature() error {
+	// The upper bound catches kelvins and sysfs's millidegrees, which would never be reached.
+	if c.MaxTemperature >= 0 && c.MaxTemperature <= 200 {
+		return nil
+	}
+	return fmt.Errorf("--max-temperature: %v is not from 0 to 200 degrees Celsius", c.MaxTemperature)
+}
+
+func (c *Config) completeRunbook() error {
+	c.RunbookURL = cmp.Or(strings.TrimSpace(c.RunbookURL), defaultRunbookURL)
+	if err := checkURL(c.RunbookURL); err != nil {
+		return fmt.Errorf("--runbook-url: %w", err)
+	}
+	if strings.Contains(c.RunbookURL, "#") {
+		return errors.New("--runbook-url: leave out the # and what follows; each incident puts its kind there")
+	}
+	return nil
 }
 
 func (c *Config) completeListeners() error {
@@ -88,6 +151,9 @@ func (c *Config) completeListeners() error {
 		flag, port string
 		addr       *string
 	}{{"--nats-listen", "4222", &c.NATSListen}, {"--grpc-listen", "7420", &c.GRPCListen}, {"--http-listen", "7421", &c.HTTPListen}} {
+		if l.addr == &c.NATSListen && len(c.NATS) > 0 {
+			continue
+		}
 		*l.addr = cmp.Or(*l.addr, net.JoinHostPort(cmp.Or(c.Listen, "127.0.0.1"), l.port))
 		host, port, _ := net.SplitHostPort(*l.addr)
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
@@ -98,27 +164,6 @@ func (c *Config) completeListeners() error {
 		} else if !c.Insecure && !loopback.Is(host) {
 			return fmt.Errorf("%s: %s %s", l.flag, *l.addr, needsInsecure)
 		}
-	}
-	return nil
-}
-
-func (c *Config) completeDelays() error {
-	for _, d := range []struct {
-		flag     string
-		value    *time.Duration
-		fallback time.Duration
-	}{
-		{"--stale-after", &c.StaleAfter, 3 * time.Second},
-		{"--lost-after", &c.LostAfter, 10 * time.Second},
-		{"--resolve-after", &c.ResolveAfter, 30 * time.Second},
-		{"--settle-time", &c.SettleTime, 20 * time.Second},
-	} {
-		if *d.value = cmp.Or(*d.value, d.fallback); *d.value < 0 {
-			return fmt.Errorf("%s: %s is negative", d.flag, *d.value)
-		}
-	}
-	if c.LostAfter < c.StaleAfter {
-		return fmt.Errorf("--lost-after: %s is less than --stale-after, %s", c.LostAfter, c.StaleAfter)
 	}
 	return nil
 }

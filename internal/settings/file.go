@@ -1,106 +1,125 @@
 package settings
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 )
 
-const maxFileSize = 1 << 20
+// file sets flags from the keys of a YAML file.
+type file struct {
+	path      string
+	origins   Origins
+	elsewhere func(key string) bool
+	sections  []Section
+}
 
-func loadFile(flags *pflag.FlagSet, path string, elsewhere func(string) bool) error {
-	root, err := readYAML(path)
+func (f file) load(flags *pflag.FlagSet) error {
+	root, err := readYAML(f.path)
 	if err != nil || root == nil {
 		return err
 	}
-	if root.Kind != yaml.MappingNode {
-		return fmt.Errorf("%s:%d: want lines of the form \"key: value\"", path, root.Line)
+	return f.mapping(root, flags, "--")
+}
+
+func (f file) at(node *yaml.Node) string { return fmt.Sprintf("%s:%d", f.path, node.Line) }
+
+// mapping reads the whole file or one entry. Errors know its settings by prefix and name.
+func (f file) mapping(node *yaml.Node, flags *pflag.FlagSet, prefix string) error {
+	if node.Kind != yaml.MappingNode {
+		return fmt.Errorf("%s: want lines of the form \"key: value\", with a space after the colon", f.at(node))
 	}
 	firstLine := map[string]int{}
-	for i := 0; i < len(root.Content); i += 2 {
-		key, value := root.Content[i], root.Content[i+1]
-		name := strings.ToLower(strings.ReplaceAll(key.Value, "_", "-"))
-		flag := flags.Lookup(name)
-		if flag == nil && elsewhere != nil && elsewhere(name) {
+	for i := 0; i < len(node.Content); i += 2 {
+		key, value := node.Content[i], resolved(node.Content[i+1])
+		written := strings.ToLower(strings.ReplaceAll(key.Value, "_", "-"))
+		name, flag := written, flags.Lookup(written)
+		section := slices.IndexFunc(f.sections, func(s Section) bool { return s.Key == written })
+		switch {
+		case section >= 0:
+		case flag == nil && f.elsewhere != nil && f.elsewhere(written):
+			continue
+		case flag == nil || flag.Name == configFlag || !isSetting(flag):
+			return fmt.Errorf("%s: unknown key %s; %s", f.at(key), Quote(key.Value), f.advice(written, flags))
+		default:
+			name = flag.Name
+		}
+		if line, seen := firstLine[name]; seen {
+			return fmt.Errorf("%s: %s is already set on line %d", f.at(key), written, line)
+		}
+		firstLine[name] = key.Line
+
+		origin := f.at(key) + ": " + written
+		if section >= 0 {
+			if err := f.entries(value, f.sections[section]); err != nil {
+				return err
+			}
 			continue
 		}
-		if flag == nil || flag.Name == configFlag || !isSetting(flag) {
-			return fmt.Errorf("%s:%d: unknown key %q; the keys are the flags that --help lists", path, key.Line, key.Value)
+		if !flag.Changed {
+			f.origins[prefix+name] = origin
 		}
-		if line, seen := firstLine[flag.Name]; seen {
-			return fmt.Errorf("%s:%d: %s is already set on line %d", path, key.Line, flag.Name, line)
-		}
-		firstLine[flag.Name] = key.Line
-
-		values, err := scalars(value, isList(flag))
-		if err == nil && !flag.Changed && len(values) > 0 {
-			err = set(flag, values)
-		}
-		if err != nil {
-			return fmt.Errorf("%s:%d: %s: %w", path, key.Line, flag.Name, err)
+		if err := f.value(value, flag); err != nil {
+			return fmt.Errorf("%s: %w", origin, err)
 		}
 	}
 	return nil
 }
 
-// readYAML returns the file's one document, or nil if it holds none.
-func readYAML(path string) (*yaml.Node, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("--config: %w", err)
+func (f file) value(node *yaml.Node, flag *pflag.Flag) error {
+	values, err := scalars(node, isList(flag))
+	if err != nil || flag.Changed || len(values) == 0 {
+		return err
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("--config: %w", err)
+	if isPath(flag) && values[0] != "" && !filepath.IsAbs(values[0]) {
+		values[0] = filepath.Join(filepath.Dir(f.path), values[0])
 	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s: larger than 1 MiB", path)
-	}
-
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, fmt.Errorf("%s: %w (want lines of the form \"key: value\", with plain spaces and no tabs)", path, err)
-		case isNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("%s:%d: a second YAML document; put all settings in one", path, document.Line)
-		default:
-			root = document.Content[0]
-		}
-	}
+	return set(flag, values)
 }
 
-func scalars(node *yaml.Node, list bool) ([]string, error) {
+func (f file) entries(list *yaml.Node, section Section) error {
+	if isNull(list) {
+		return nil
+	}
+	if list.Kind != yaml.SequenceNode {
+		return fmt.Errorf("%s: %s: want a list, where each entry starts with \"- \"", f.at(list), section.Key)
+	}
+	inner := file{path: f.path, origins: f.origins}
+	for i, entry := range list.Content {
+		name := fmt.Sprintf("%s[%d]", section.Key, i)
+		f.origins[name] = f.at(entry) + ": " + section.Key
+		keys := pflag.NewFlagSet(name, pflag.ContinueOnError)
+		keys.SortFlags = false
+		section.Add(keys)
+		if err := inner.mapping(resolved(entry), keys, name+"."); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advice says what to write in place of an unknown key.
+func (f file) advice(key string, flags *pflag.FlagSet) string {
+	var known, sections []string
+	for _, flag := range settingsOf(flags) {
+		if flag.Name != configFlag {
+			known = append(known, flag.Name)
+		}
+	}
+	for _, section := range f.sections {
+		sections = append(sections, section.Key)
+	}
+	known = append(known, sections...)
+	isEntry := flags.Lookup(configFlag) == nil
 	switch {
-	case node.Kind == yaml.AliasNode:
-		return scalars(node.Alias, list)
-	case isNull(node):
-		return nil, nil
-	case node.Kind == yaml.ScalarNode:
-		return []string{strings.TrimSpace(node.Value)}, nil
-	case node.Kind != yaml.SequenceNode || !list:
-		return nil, errors.New("want a plain value")
+	case strings.ContainsFunc(key, func(r rune) bool { return r > '~' }):
+		return "it holds a character that is not ASCII, such as a no-break space"
+	case isEntry || closest(key, known) != "":
+		return Suggest(key, known)
 	}
-	var values []string
-	for _, item := range node.Content {
-		value, err := scalars(item, false)
-		if err != nil {
-			return nil, err
-		}
-		values = append(values, value...)
-	}
-	return values, nil
+	return "the keys are " + strings.Join(append(sections, "the flags that --help lists"), ", ")
 }
-
-func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }

@@ -1,0 +1,77 @@
+package aggregator
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
+	"github.com/fleetmon/fleetmon/internal/bus"
+)
+
+// Check finds what Run would refuse in c, or else describes c in a few lines that hold
+// no secret. It reads the secret files, but opens no port and leaves DataDir alone.
+func (c Config) Check() (summary string, err error) {
+	if c, err = c.completed(); err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	text.WriteString("The settings are valid.\n")
+	lines := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	line := func(topic, format string, args ...any) { fmt.Fprintf(lines, topic+"\t"+format+"\n", args...) }
+
+	line("listeners", "NATS %s, gRPC %s, HTTP %s", cmp.Or(c.NATSListen, "none (uses "+bus.HostsOf(c.NATS)+")"), c.GRPCListen, c.HTTPListen)
+	line("data", "%s", cmp.Or(c.DataDir, "in memory only, so a restart forgets incidents and silences"))
+	receivers := c.allReceivers()
+	for _, r := range receivers {
+		line("receiver", "%s (%s)", r.Name, strings.TrimSpace(r.Type+" "+hostOf(r.URL)))
+		for _, route := range c.routesTo(r) {
+			line("", "  gets %s", route)
+		}
+	}
+	if len(receivers) == 0 {
+		line("receiver", "none, so nobody is paged")
+	}
+	if c.HeartbeatURL != "" {
+		line("heartbeat", "%s, every %s", hostOf(c.HeartbeatURL), brief(c.HeartbeatInterval))
+	}
+	if c.MaxTemperature != 0 {
+		line("changed", "max-temperature %v", c.MaxTemperature)
+	}
+	for _, d := range c.delays() {
+		if *d.value != d.fallback {
+			line("changed", "%s %s (default %s)", strings.TrimPrefix(d.flag, "--"), brief(*d.value), brief(d.fallback))
+		}
+	}
+	err = lines.Flush()
+	return text.String(), err
+}
+
+// routesTo spells out the defaults too, since a route's unset severity is easily overlooked.
+func (c *Config) routesTo(receiver Receiver) []string {
+	severity := "warning"
+	if receiver.Type == notify.TypePagerDuty {
+		severity = "critical"
+	}
+	describe := func(r Route) string {
+		return fmt.Sprintf("%s from %s up, on %s, again every %s", cmp.Or(strings.Join(r.Kinds, ", "), "all kinds"),
+			cmp.Or(r.Severity, severity), cmp.Or(strings.Join(r.Slices, ", "), "all slices"), brief(cmp.Or(r.Repeat, c.RepeatInterval)))
+	}
+	var routes []string
+	for _, r := range c.Routes {
+		if r.Receiver == receiver.Name {
+			routes = append(routes, describe(r))
+		}
+	}
+	if routes == nil {
+		return []string{describe(Route{})}
+	}
+	return routes
+}
+
+// brief writes 4h for 4h0m0s.
+func brief(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}

@@ -1,0 +1,38 @@
+package aggregator
+
+import "slices"
+
+// reloaded completes and checks next, and returns it with what a running aggregator
+// cannot change left as it is in c, which is complete. needRestart names the flags
+// whose new values were left out. On an error, merged is c.
+func (c Config) reloaded(next Config) (merged Config, needRestart []string, err error) {
+	if merged, err = next.completed(); err != nil {
+		return c, nil, err
+	}
+	for _, fixed := range []struct {
+		flag    string
+		changed bool
+	}{
+		{"--name", keep(&merged.Name, c.Name)},
+		{"--data-dir", keep(&merged.DataDir, c.DataDir)},
+		{"--nats", !slices.Equal(merged.NATS, c.NATS)},
+		{"--nats-listen", keep(&merged.NATSListen, c.NATSListen)},
+		{"--grpc-listen", keep(&merged.GRPCListen, c.GRPCListen)},
+		{"--http-listen", keep(&merged.HTTPListen, c.HTTPListen)},
+		{"--listen", keep(&merged.Listen, c.Listen)},
+		{"--insecure", keep(&merged.Insecure, c.Insecure)},
+	} {
+		if fixed.changed {
+			needRestart = append(needRestart, fixed.flag)
+		}
+	}
+	merged.NATS, merged.Log, merged.OnListening, merged.Reload = c.NATS, c.Log, c.OnListening, c.Reload
+	return merged, needRestart, nil
+}
+
+// keep puts the old value back, and says whether it had changed.
+func keep[T comparable](value *T, old T) bool {
+	changed := *value != old
+	*value = old
+	return changed
+}

@@ -1,0 +1,87 @@
+package aggregator
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+	"github.com/fleetmon/fleetmon/internal/settings"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// Route sends the incidents that match all that it sets to a receiver. A receiver
+// that no route names gets every incident of its default severity or above.
+type Route struct {
+	// Receiver is a receiver's name.
+	Receiver string
+	// Severity is the lowest that matches: info, warning or critical. The default is
+	// critical for PagerDuty, and warning for the others.
+	Severity string
+	// Kinds lists kinds of incident, such as ChipDead.
+	Kinds []string
+	// Slices lists patterns for a slice's name, as path.Match reads them.
+	Slices []string
+	// Repeat takes the place of Config.RepeatInterval.
+	Repeat time.Duration
+}
+
+var severities = map[string]fleetv1.Severity{
+	"info":     fleetv1.Severity_SEVERITY_INFO,
+	"warning":  fleetv1.Severity_SEVERITY_WARNING,
+	"critical": fleetv1.Severity_SEVERITY_CRITICAL,
+}
+
+func (c *Config) completeRoutes() error {
+	receivers := namesOf(c.allReceivers())
+	c.Routes = slices.Clone(c.Routes)
+	for i := range c.Routes {
+		if err := c.Routes[i].complete(fmt.Sprintf("routes[%d]", i), receivers); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Route) complete(at string, receivers []string) error {
+	r.Severity, r.Kinds, r.Slices = strings.ToLower(r.Severity), trimmed(r.Kinds), trimmed(r.Slices)
+	_, isSeverity := severities[r.Severity]
+	switch {
+	case r.Receiver == "":
+		return fmt.Errorf("%s: this entry needs a receiver", at)
+	case len(receivers) == 0:
+		return fmt.Errorf("%s.receiver: there are no receivers", at)
+	case !slices.Contains(receivers, r.Receiver):
+		return fmt.Errorf("%s.receiver: unknown receiver %s; %s", at, settings.Quote(r.Receiver), settings.Suggest(r.Receiver, receivers))
+	case r.Severity != "" && !isSeverity:
+		return fmt.Errorf("%s.severity: unknown severity %s; %s", at, settings.Quote(r.Severity), settings.Suggest(r.Severity, slices.Sorted(maps.Keys(severities))))
+	case r.Repeat < 0:
+		return fmt.Errorf("%s.repeat: %s is negative", at, r.Repeat)
+	}
+	kinds := incident.KindNames()
+	for i, kind := range r.Kinds {
+		known := slices.IndexFunc(kinds, func(name string) bool { return strings.EqualFold(name, kind) })
+		if known < 0 {
+			return fmt.Errorf("%s.kinds: unknown kind %s; %s", at, settings.Quote(kind), settings.Suggest(kind, kinds))
+		}
+		r.Kinds[i] = kinds[known]
+	}
+	for _, pattern := range r.Slices {
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
+			return fmt.Errorf("%s.slices: %s is not a pattern such as train-* or pod-[0-3]", at, settings.Quote(pattern))
+		}
+	}
+	return nil
+}
+
+// trimmed returns a copy without the spaces that "a, b" leaves.
+func trimmed(list []string) []string {
+	list = slices.Clone(list)
+	for i := range list {
+		list[i] = strings.TrimSpace(list[i])
+	}
+	return list
+}

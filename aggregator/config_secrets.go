@@ -1,0 +1,69 @@
+package aggregator
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/fleetmon/fleetmon/internal/settings"
+)
+
+// completeSecret checks the setting with this name, which is given in place or in a
+// file, and leaves it in place. Here and below, no error repeats a value.
+func completeSecret(name string, value, file *string, check func(string) error) error {
+	var err error
+	*value = strings.TrimSpace(*value)
+	if *file != "" {
+		if name += "-file"; *value != "" {
+			return fmt.Errorf("%s: the value is also given in place; give only one of them", name)
+		}
+		*value, err = settings.ReadSecret(*file)
+		*file = ""
+	}
+	if err == nil && *value != "" {
+		err = check(*value)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func checkURL(text string) error {
+	parsed, err := url.Parse(text)
+	switch {
+	case err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
+		return errors.New("want a URL that starts with http:// or https://")
+	case strings.Contains(parsed.Host, ",") || strings.Contains(parsed.Path, ",http") || strings.Contains(text, " http"):
+		return errors.New("want one URL, and this looks like several")
+	}
+	if _, err := strconv.ParseUint(parsed.Port(), 10, 16); err != nil && parsed.Port() != "" {
+		return errors.New("the URL's port is above 65535")
+	}
+	return nil
+}
+
+func checkToken(text string) error {
+	switch {
+	case strings.HasPrefix(text, "${"):
+		return errors.New("variables are not expanded; put the secret in a file, and name that")
+	case strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return errors.New(`want the token alone: ASCII, with no spaces and no "Bearer"`)
+	}
+	return nil
+}
+
+// hostOf is all of a checked URL that may be shown.
+func hostOf(text string) string {
+	parsed, err := url.Parse(text)
+	if err != nil {
+		return ""
+	}
+	return parsed.Host
+}
+
+func (c *Config) completeHeartbeat() error {
+	return completeSecret("--heartbeat-url", &c.HeartbeatURL, &c.HeartbeatURLFile, checkURL)
+}

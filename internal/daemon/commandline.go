@@ -1,0 +1,89 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/fleetmon/fleetmon/internal/settings"
+	"github.com/fleetmon/fleetmon/internal/version"
+)
+
+// commandLine is one reading of a daemon's flags, variables and file.
+type commandLine struct {
+	name     string
+	flags    *pflag.FlagSet
+	sections []settings.Section
+
+	level       slog.Level
+	showVersion bool
+	origins     settings.Origins
+}
+
+func newCommandLine(name, about string, define func(*pflag.FlagSet)) *commandLine {
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags.SortFlags = false
+	c := &commandLine{name: name, flags: flags}
+	define(flags)
+	flags.Func("log-level", "log from this `level` up: debug, info, warn or error (default info)", func(text string) error {
+		if c.level.UnmarshalText([]byte(text)) != nil {
+			return fmt.Errorf("%s is not debug, info, warn or error", settings.Quote(text))
+		}
+		return nil
+	})
+	settings.AddConfigFlag(flags)
+	flags.BoolVar(&c.showVersion, "version", false, "print the version and exit")
+	flags.Usage = func() {
+		fmt.Printf("%s\n\nUsage:\n  %s [flags]\n\nFlags:\n%s\n%s\n", about, name, flags.FlagUsagesWrapped(100), settings.Help("log-level", "debug"))
+	}
+	return c
+}
+
+func (c *commandLine) read(args []string) error {
+	err := c.flags.Parse(args)
+	switch {
+	case err != nil || c.showVersion:
+	case c.flags.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %s", settings.Quote(c.flags.Arg(0)))
+	default:
+		c.origins, err = settings.Read(c.flags, c.sections...)
+	}
+	return err
+}
+
+// start reads the settings, and says whether that was all there is to do.
+func (c *commandLine) start(args []string) (code int, done bool) {
+	switch err := c.read(args); {
+	case errors.Is(err, pflag.ErrHelp):
+	case err != nil:
+		return c.exit(settings.Invalid{Err: err}), true
+	case c.showVersion:
+		fmt.Println(c.name, version.String())
+	default:
+		for _, warning := range settings.Mistyped(c.flags) {
+			c.logger(c.level).Warn(warning)
+		}
+		return 0, false
+	}
+	return 0, true
+}
+
+func (*commandLine) logger(level slog.Leveler) *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
+// exit prints err, if any, and returns the exit code for it.
+func (c *commandLine) exit(err error) int {
+	if err == nil {
+		return 0
+	}
+	code := 1
+	if _, invalid := errors.AsType[settings.Invalid](err); invalid {
+		code, err = 2, c.origins.Locate(err)
+	}
+	fmt.Fprintf(os.Stderr, "%s: %v\n", c.name, err)
+	return code
+}
