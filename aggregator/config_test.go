@@ -34,6 +34,9 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		`--http-listen: "7421" is not an address`:   {HTTPListen: "7421"},
 		"--nats: nats.example is not on loopback":   {NATS: []string{"nats.example"}},
 		"give only one of them":                     {NATS: []string{"127.0.0.1"}, NATSListen: "127.0.0.1:1"},
+		"--stale-after: 1m0s is more than --lost":   {StaleAfter: time.Minute},
+		"--webhook: number 2: want a URL":           {Webhooks: []string{"http://a.example", "b"}},
+		"routes[0].receiver: there are no":          {Routes: []Route{{Receiver: "a"}}},
 		"--resolve-after: -1s is negative":          {ResolveAfter: -time.Second},
 		"--lost-after: 1s is less than --stale-aft": {LostAfter: time.Second},
 	} {

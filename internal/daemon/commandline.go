@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -46,8 +47,10 @@ func (c *commandLine) read(args []string) error {
 	err := c.flags.Parse(args)
 	switch {
 	case err != nil || c.showVersion:
+	case strings.Contains(c.flags.Arg(0), "://"): // which may be a secret
+		err = errors.New("unexpected argument, a URL; each needs a flag before it")
 	case c.flags.NArg() > 0:
-		err = fmt.Errorf("unexpected argument %s", settings.Quote(c.flags.Arg(0)))
+		err = fmt.Errorf("unexpected argument %q; a file of settings goes after --config", c.flags.Arg(0))
 	default:
 		c.origins, err = settings.Read(c.flags, c.sections...)
 	}

@@ -46,6 +46,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, file := range []string{
 		"host-name: a\nnats: [b, c]\nserver: for another command\n",
 		"\ufeffhost-name: a\r\n\r\nnats: b,c\r\n",
+		"host-name:\ta\t# tabs that do not indent\nnats: [b,\tc]\n",
 		"# mine\n---\nHost_Name: ' a '\ninterval:\nnats:\n  - b\n  - c\n---\n",
 	} {
 		got, err := load(t, file)
@@ -67,6 +68,14 @@ func TestErrorsNameTheSettingAndTheCause(t *testing.T) {
 		"host-name: a\nhost_name: b":      "f.yaml:2: host-name is already set on line 1",
 		"host-name: a\n---\ninterval: 1s": "f.yaml:2: a second YAML document",
 		"host-name=a":                     `f.yaml:1: want lines of the form "key: value"`,
+		"intreval: 1s":                    `f.yaml:1: unknown key "intreval"; did you mean "interval"?`,
+		"nats:\n\t- a":                    "f.yaml:2: indented with a tab",
+		"nats:\n\u00a0\u00a0- a\nb: c":    "f.yaml:2: indented with a no-break space",
+		"\n\n# caf\xe9":                   "f.yaml:3: not UTF-8",
+		"\nhost-name: *a":                 "f.yaml:2: YAML takes a leading * for an alias",
+		"\nnats: [*-a]":                   "f.yaml:2: YAML takes a leading * for an alias",
+		"host-name: !secret a":            "f.yaml:1: host-name: YAML takes a leading ! for a tag",
+		"host-name: “a”":                  "f.yaml:1: host-name: the quotes are typographic",
 		"nats: [a":                        "f.yaml: yaml: line 1",
 	} {
 		if _, err := load(t, file); err == nil || !strings.Contains(err.Error(), want) {
@@ -77,4 +86,40 @@ func TestErrorsNameTheSettingAndTheCause(t *testing.T) {
 	if _, err := load(t, ""); err == nil || !strings.Contains(err.Error(), `FLEET_INTERVAL: "soon" is not a duration`) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestMistypedVariables(t *testing.T) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, name := range []string{"webhook", "name", "nats", "listen", "lost-after"} {
+		flags.String(name, "", "")
+	}
+	for _, name := range []string{"WEBHOOKS", "LOSTAFTER", "NMAE", "NATS", "HOST_NAME", "RATE", "LIST", "NATS_PORT"} {
+		t.Setenv("FLEET_"+name, "secret")
+	}
+	testkit.Equal(t, "warnings", Mistyped(flags), []string{
+		"FLEET_LOSTAFTER is ignored; did you mean FLEET_LOST_AFTER?",
+		"FLEET_NMAE is ignored; did you mean FLEET_NAME?",
+		"FLEET_WEBHOOKS is ignored; did you mean FLEET_WEBHOOK?",
+	})
+}
+
+func TestSecretFiles(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "secret")
+	for content, want := range map[string]string{
+		"ab":                               "ab",
+		"\ufeff ab\r\n\r\n":                "ab",
+		"\xff\xfea\x00b\x00\r\x00\n\x00":   "ab",
+		"\n":                               "the file is empty",
+		"a\nb":                             "the file has several lines; want the secret alone",
+		strings.Repeat("a", maxFileSize+1): "cannot read the file: larger than 1 MiB",
+	} {
+		testkit.Must(t, os.WriteFile(path, []byte(content), 0o600))
+		got, err := ReadSecret(path)
+		if err != nil {
+			got = err.Error()
+		}
+		testkit.Equal(t, "the secret", got, want)
+	}
+	_, err := ReadSecret(filepath.Dir(path))
+	testkit.Equal(t, "a directory", fmt.Sprint(err), "not a regular file")
 }

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/fleetmon/fleetmon/aggregator"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+const beTheProgram = "BE_FLEET_AGGREGATOR=1"
+
+func TestMain(m *testing.M) {
+	if os.Getenv("BE_FLEET_AGGREGATOR") != "" {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+// check runs --check-config on a file that has secrets beside it, none of which may show.
+func check(t *testing.T, file string, env ...string) (int, string) {
+	t.Helper()
+	dir := t.TempDir()
+	testkit.Must(t, os.Mkdir(filepath.Join(dir, "secrets"), 0o700))
+	for name, content := range map[string]string{
+		"f.yaml":                file,
+		"secrets/pagerduty-key": "SECRET\n",
+		"secrets/tickets-token": "SECRET\r\n",
+		"secrets/slack-url":     "https://slack.example/SECRET\n",
+		"secrets/heartbeat-url": "https://u:SECRET@beat.example/SECRET\n",
+	} {
+		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "--check-config", "--config", filepath.Join(dir, "f.yaml"))
+	cmd.Env = append(env, beTheProgram, "GORACE=atexit_sleep_ms=0")
+	out, _ := cmd.CombinedOutput() // the exit code tells
+	if strings.Contains(string(out), "SECRET") {
+		t.Errorf("a secret shows: %s", out)
+	}
+	return cmd.ProcessState.ExitCode(), strings.ReplaceAll(string(out), dir+"/", "")
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("../../..", path))
+	testkit.Must(t, err)
+	return string(data)
+}
+
+func TestTheExample(t *testing.T) {
+	example := read(t, "deploy/fleet-aggregator.yaml")
+	switchedOn := regexp.MustCompile(`(?m)^#([a-z]|  - |    [a-z])`).ReplaceAllString(example, "$1")
+	for golden, files := range map[string][]string{
+		"example.golden":    {example},
+		"example-on.golden": {switchedOn, "\ufeff" + strings.ReplaceAll(switchedOn, "\n", "\r\n")},
+	} {
+		for _, file := range files {
+			code, out := check(t, file)
+			testkit.Equal(t, out, code, 0)
+			testkit.Golden(t, golden, out)
+		}
+	}
+}
+
+// The defaults are written in the help and the manual too. The summary lists each
+// delay that is not at its default, so it tells whether they are right.
+func TestEveryDelayIsDocumentedWithItsDefault(t *testing.T) {
+	manual, example := read(t, "docs/configuration.md"), read(t, "deploy/fleet-aggregator.yaml")
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	define(flags, new(aggregator.Config))
+	var defaults strings.Builder
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Value.Type() != "duration" {
+			return
+		}
+		value := regexp.MustCompile(`\(default (\w+)\)`).FindStringSubmatch(flag.Usage)[1]
+		if !strings.Contains(manual, "| `"+flag.Name+"` | `"+value+"` |") || !strings.Contains(example, flag.Name+": "+value) {
+			t.Errorf("the manual or the example lacks %s at %s", flag.Name, value)
+		}
+		defaults.WriteString(flag.Name + ": " + value + "\n")
+		if _, out := check(t, flag.Name+": 7s"); !strings.Contains(out, flag.Name+" 7s (default "+value+")") {
+			t.Errorf("%s sets another field, or has another default: %s", flag.Name, out)
+		}
+	})
+	if code, out := check(t, defaults.String()); code != 0 || strings.Contains(out, "changed") {
+		t.Error(out)
+	}
+}
+
+func TestMistakesAreNamedWithTheirLine(t *testing.T) {
+	const (
+		entry = "receivers:\n  - name: a\n"
+		hook  = entry + "    type: webhook\n"
+		pager = entry + "    type: pagerduty\n"
+		route = hook + "    url: http://a.example/SECRET\nroutes:\n  - receiver: a\n"
+	)
+	for _, c := range []struct{ file, want string }{
+		{"\nrecievers:", `2: unknown key "recievers"; did you mean "receivers"?`},
+		{"check-config: true", `1: unknown key "check-config"`},
+		{"routes:\nroutes:", "2: routes is already set on line 1"},
+		{"\nblind-after: 15", `2: blind-after: "15" is not a duration with a unit`},
+		{"\nblind_after: -1s", "2: blind-after: -1s is negative"},
+		{"max-temperature: 85C", `1: max-temperature: "85C" is not a plain number`},
+		{"max-temperature: 85000", "1: max-temperature: 85000 is not from 0 to 200"},
+		{"max-temperature: NaN", "1: max-temperature: NaN is not from 0 to 200"},
+		{"grpc-listen: 7420", `1: grpc-listen: "7420" is not an address`},
+		{"webhook: a.example/SECRET", "1: webhook: want a URL"},
+		{"alertmanager: http://a.example/,http://b.example/", "1: alertmanager: want one URL"},
+		{"alertmanager: http://a.example:90930", "1: alertmanager: the URL's port"},
+		{"runbook-url: http://a.example/#b", "1: runbook-url: leave out the #"},
+		{"heartbeat-url-file: secrets/pagerduty-key", "1: heartbeat-url-file: want a URL"},
+		{"receivers:\n  name: a", "2: receivers: want a list"},
+		{"receivers:\n  - http://a.example/SECRET", `2: want lines of the form "key: value"`},
+		{"receivers:\n  - {url:http://a.example/SECRET}", "2: unknown key (not shown"},
+		{"receivers:\n  - type: slack", "2: receivers: this entry needs a name"},
+		{"receivers:\n  - name: http://a.example/SECRET", "2: name: want up to 63"},
+		{entry, "2: receivers: a needs a type"},
+		{entry + "\ttype: slack", "3: indented with a tab"},
+		{entry + "    type: slak", `3: type: unknown type "slak"; did you mean "slack"?`},
+		{entry + "    type: http://a.example/SECRET", "3: type: unknown type (not shown"},
+		{entry + "    type: slack\n    url: http://a.example\n    token: SECRET", "2: receivers: a takes no token"},
+		{hook, "2: receivers: a needs a url"},
+		{hook + "    channel: b", `4: unknown key "channel"; want one of name, type, url,`},
+		{hook + "    url: http://a.example/%SECRET", "4: url: want a URL"},
+		{hook + "    url-file: http://a.example/SECRET", "4: url-file: cannot read the file: no such file"},
+		{hook + "    url: http://a.example\n    url-file: secrets/slack-url", "5: url-file: the value is also given in place"},
+		{hook + "    token: Bearer SECRET", "4: token: want the token alone"},
+		{hook + "    token: *SECRET", "4: YAML takes a leading *"},
+		{pager, "2: receivers: a needs a routing-key"},
+		{pager + "    routing_key: ${SECRET}", "4: routing-key: variables are not expanded"},
+		{pager + "    routing-key-file: SECRET", "4: routing-key-file: cannot read"},
+		{pager + "    token: SECRET\n    routing-key: SECRET", "5: routing-key is already set on line 4"},
+		{pager + "    token: SECRET\n  - {name: a, type: pagerduty, token: SECRET}", `5: name: another receiver is also named "a"`},
+		{route + "  - severity: info", "7: routes: this entry needs a receiver"},
+		{route + "  - receiver: b", `7: receiver: unknown receiver "b"; want one of a`},
+		{route + "    severity: error", `7: severity: unknown severity "error"; want one of`},
+		{route + "    kinds: HostLost, ChipDaed", `7: kinds: unknown kind "ChipDaed"; did you mean "ChipDead"?`},
+		{route + "    slice: a", `7: unknown key "slice"; did you mean "slices"?`},
+		{route + "    slices: ['a-[']", `7: slices: "a-[" is not a pattern`},
+		{route + "    slices: [*]", "7: YAML takes a leading *"},
+		{route + "    repeat: 60", `7: repeat: "60" is not a duration with a unit`},
+		{route + "    repeat: -1h", "7: repeat: -1h0m0s is negative"},
+	} {
+		if code, out := check(t, c.file); code != 2 || !strings.HasPrefix(out, "fleet-aggregator: f.yaml:"+c.want) {
+			t.Errorf("%q: exit %d, %swant %s", c.file, code, out, c.want)
+		}
+	}
+}
+
+func TestVariables(t *testing.T) {
+	for _, c := range []struct{ file, variable, want string }{
+		{"blind-after: 1s", "FLEET_BLIND_AFTER=-2s", "fleet-aggregator: FLEET_BLIND_AFTER: -2s is negative"},
+		{"", "FLEET_WEBHOOKS=http://a.example/SECRET", "did you mean FLEET_WEBHOOK?"},
+		{"", "STATE_DIRECTORY=/a:/b", " /a\n"},
+		{"data-dir: /c", "STATE_DIRECTORY=/a", " /c\n"},
+		{"data-dir: ''", "STATE_DIRECTORY=/a", "in memory only"},
+	} {
+		if _, out := check(t, c.file, c.variable); !strings.Contains(out, c.want) {
+			t.Errorf("%s: got %s, want %s", c.variable, out, c.want)
+		}
+	}
+}
+
+func TestACheckCanRunBesideTheService(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	defer taken.Close()
+	dataDir := filepath.Join(t.TempDir(), "data")
+	code, out := check(t, "grpc-listen: "+taken.Addr().String()+"\ndata-dir: "+dataDir)
+	testkit.Equal(t, out, code, 0)
+	_, err = os.Stat(dataDir)
+	testkit.Equal(t, "the data directory is absent", os.IsNotExist(err), true)
+}

@@ -1,0 +1,93 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/fleetmon/fleetmon/internal/settings"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+type sample struct {
+	a, b int
+	list []string
+}
+
+// The test binary doubles as a daemon that logs each configuration that it is given.
+func TestMain(m *testing.M) {
+	if os.Getenv("BE_A_DAEMON") == "" {
+		os.Exit(m.Run())
+	}
+	os.Exit(Reloadable[sample]{
+		Define: func(f *pflag.FlagSet, s *sample) []settings.Section {
+			f.IntVar(&s.a, "a", 0, "")
+			f.IntVar(&s.b, "b", 0, "")
+			f.StringArrayVar(&s.list, "list", nil, "")
+			return nil
+		},
+		Check: func(s sample) (string, error) {
+			if s.b < 0 {
+				return "", errors.New("--b: negative")
+			}
+			return "", nil
+		},
+		Run: func(ctx context.Context, log *slog.Logger, s sample, reloads <-chan sample) error {
+			for {
+				log.Info(fmt.Sprint("using ", s))
+				log.Debug("in detail")
+				select {
+				case s = <-reloads:
+				case <-ctx.Done():
+					return nil
+				}
+			}
+		},
+	}.Main(os.Args[1:]))
+}
+
+func TestSIGHUPReloadsAndKeepsTheOldOnError(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "f.yaml")
+	testkit.Must(t, os.WriteFile(file, []byte("b: 2\nlist: [x]"), 0o600))
+	log, err := os.Create(file + ".log")
+	testkit.Must(t, err)
+	defer log.Close()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "--a", "1", "--config", file)
+	cmd.Env, cmd.Stderr = []string{"BE_A_DAEMON=1"}, log
+	testkit.Must(t, cmd.Start())
+	await := func(want string) (logged string) {
+		testkit.Eventually(t, func() error {
+			data, err := os.ReadFile(log.Name())
+			if logged = string(data); err == nil && !strings.Contains(logged, want) {
+				return fmt.Errorf("no %s in:\n%s", want, logged)
+			}
+			return err
+		})
+		return logged
+	}
+
+	await("using {1 2 [x]}")
+	for _, step := range []struct{ file, want string }{
+		{"a: 5\nb: 3\nlist: [y]", "using {1 3 [y]}"},
+		{"\nb: -1", "f.yaml:2: b: negative"},
+		{"c: 1", "f.yaml:1: unknown key"},
+		{"", "f.yaml is empty"},
+		{"log-level: debug", "using {1 0 []}"},
+	} {
+		testkit.Must(t, os.WriteFile(file, []byte(step.file), 0o600))
+		testkit.Must(t, cmd.Process.Signal(syscall.SIGHUP))
+		await(step.want)
+	}
+	testkit.Equal(t, "configurations used", strings.Count(await("in detail"), "using"), 3)
+	testkit.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+	testkit.Must(t, cmd.Wait())
+}
