@@ -61,10 +61,10 @@ func readYAML(path string) (*yaml.Node, error) {
 }
 
 var (
-	tabIndent  = regexp.MustCompile(`^[ -]*\t\s*[^#\s]`)
-	hardIndent = regexp.MustCompile(`^[ -]*\x{a0}`)
-	bareStar   = regexp.MustCompile(`^([^#"']*[\s\[,])?\*([^\w]|$)`)
-	noAnchor   = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	tabIndent = regexp.MustCompile(`^[ -]*\t\s*[^#\s]`)
+	hardSpace = regexp.MustCompile(`^[ -]*([\w-]+:)?\x{a0}`)
+	bareStar  = regexp.MustCompile(`^([^#"']*[\s\[,])?\*([^\w]|$)`)
+	noAnchor  = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
 )
 
 // syntaxError looks for the usual causes first: for these the parser gives no line,
@@ -79,8 +79,10 @@ func syntaxError(path, text string, err error) error {
 			cause = "not UTF-8 text; save the file as UTF-8"
 		case tabIndent.MatchString(line):
 			cause = "indented with a tab; YAML allows only spaces"
-		case hardIndent.MatchString(line):
-			cause = "indented with a no-break space; YAML allows only plain spaces"
+		case hardSpace.MatchString(line):
+			cause = "a no-break space; YAML allows only plain spaces here"
+		case strings.HasPrefix(line, "```"):
+			cause = "a Markdown fence; take this line out"
 		case bareStar.MatchString(line) || anchor != nil && strings.Contains(line, "*"+anchor[1]):
 			cause = star
 		default:
