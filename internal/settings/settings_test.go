@@ -95,12 +95,12 @@ func TestMistypedVariables(t *testing.T) {
 	for _, name := range []string{"webhook", "name", "nats", "listen", "lost-after"} {
 		flags.String(name, "", "")
 	}
-	for _, name := range []string{"WEBHOOKS", "LOSTAFTER", "NMAE", "NATS", "HOST_NAME", "RATE", "LIST", "NATS_PORT"} {
+	for _, name := range []string{"WEBHOOKS", "LOSTAFTER", "NTAS", "NATS", "HOST_NAME", "RATE", "LIST", "NATS_PORT"} {
 		t.Setenv("FLEET_"+name, "secret")
 	}
 	testkit.Equal(t, "warnings", Mistyped(flags), []string{
 		"FLEET_LOSTAFTER is ignored; did you mean FLEET_LOST_AFTER?",
-		"FLEET_NMAE is ignored; did you mean FLEET_NAME?",
+		"FLEET_NTAS is ignored; did you mean FLEET_NATS?",
 		"FLEET_WEBHOOKS is ignored; did you mean FLEET_WEBHOOK?",
 	})
 }

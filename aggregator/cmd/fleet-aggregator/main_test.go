@@ -39,7 +39,7 @@ func check(t *testing.T, file string, env ...string) (int, string) {
 		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "--check-config", "--config", filepath.Join(dir, "f.yaml"))
-	cmd.Env = append(env, beTheProgram, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append([]string{beTheProgram, "GORACE=atexit_sleep_ms=0"}, env...)
 	out, _ := cmd.CombinedOutput() // the exit code tells
 	if strings.Contains(string(out), "SECRET") {
 		t.Errorf("a secret shows: %s", out)
@@ -102,7 +102,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		route = hook + "    url: http://a.example/SECRET\nroutes:\n  - receiver: a\n"
 	)
 	for _, c := range []struct{ file, want string }{
-		{"\nrecievers:", `2: unknown key "recievers"; did you mean "receivers"?`},
+		{"\nreceiver:", `2: unknown key "receiver"; did you mean "receivers"?`},
 		{"check-config: true", `1: unknown key "check-config"`},
 		{"routes:\nroutes:", "2: routes is already set on line 1"},
 		{"\nblind-after: 15", `2: blind-after: "15" is not a duration with a unit`},
