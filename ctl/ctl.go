@@ -18,6 +18,7 @@ type Streams struct {
 
 // Run runs fleetctl with these arguments, without the program's name, and returns
 // its exit code: 0 for success, 2 for a wrong command line, and 1 for any other failure.
+// check alone differs: 0 ok, 1 warning, 2 critical, and 3 unknown or any failure.
 func Run(ctx context.Context, args []string, streams Streams) int {
 	return command.Run(ctx, args, streams.In, streams.Out, streams.Err)
 }

@@ -11,6 +11,8 @@ import (
 
 type service = fleetv1.FleetServiceClient
 
+var errEnded = errors.New("the aggregator ended the stream")
+
 // Slices lists one slice, or all for the empty name.
 func (c Client) Slices(ctx context.Context, slice string) ([]*fleetv1.Slice, error) {
 	return list(ctx, c, (*fleetv1.ListSlicesResponse).GetSlices, func(ctx context.Context, s service) (fleetv1.FleetService_ListSlicesClient, error) {
@@ -70,7 +72,7 @@ func (c Client) Watch(ctx context.Context, slice string, show func(*fleetv1.Watc
 		return wanted
 	})
 	if err == nil && wanted {
-		return errors.New("the aggregator ended the stream")
+		return errEnded
 	}
 	return err
 }

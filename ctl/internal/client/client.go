@@ -1,4 +1,4 @@
-// Package client reads an aggregator's API, and puts its failures in one plain line.
+// Package client calls an aggregator's API, and puts its failures in one plain line.
 package client
 
 import (
@@ -6,19 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
-
-	"github.com/fleetmon/fleetmon/internal/plaintext"
-	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
 // patience is how long an aggregator may be silent, before or within a reply.
@@ -37,81 +30,108 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
-type opener[R any] func(context.Context, fleetv1.FleetServiceClient) (grpc.ServerStreamingClient[R], error)
+// ErrTooOld is an aggregator's answer to a call that a later release added.
+var ErrTooOld = errors.New("too old for this command; upgrade fleet-aggregator")
 
-// stream gives each message of a reply to receive, until that returns false.
-// It calls restart before it tries each address.
-func stream[R any](ctx context.Context, c Client, open opener[R], restart func(), receive func(*R) bool) error {
-	var failures []string
+// final marks a failure after which no other aggregator may be asked.
+type final struct{ error }
+
+// ask gives each address to try, until one answers.
+func (c Client) ask(ctx context.Context, try func(*link) error) error {
+	var failures, old []string
 	for _, addr := range c.Addrs {
-		restart()
-		err := streamFrom(ctx, addr, open, receive)
+		l, err := dial(addr)
+		if err == nil {
+			err = try(l)
+			l.conn.Close()
+		}
 		if _, refused := errors.AsType[Refusal](err); err == nil || refused {
 			return err
+		}
+		if last, ok := errors.AsType[final](err); ok {
+			return last.error
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if errors.Is(err, ErrTooOld) {
+			old = append(old, addr)
+		}
 		failures = append(failures, fmt.Sprintf("%s (%v)", addr, err))
+	}
+	if len(old) == len(failures) {
+		return fmt.Errorf("the aggregator at %s is %w", strings.Join(old, " and at "), ErrTooOld)
 	}
 	return fmt.Errorf("cannot reach an aggregator at %s", strings.Join(failures, " or "))
 }
 
-func streamFrom[R any](ctx context.Context, addr string, open opener[R], receive func(*R) bool) error {
-	// gRPC buries the cause of a failed dial in several layers of text.
-	var dialErr atomic.Pointer[error]
-	conn, err := grpc.NewClient("passthrough:///"+addr,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, addr string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-			dialErr.Store(&err)
-			return conn, err
-		}))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
-	defer watchdog.Stop()
+type opener[R any] func(context.Context, service) (grpc.ServerStreamingClient[R], error)
 
-	replies, err := open(ctx, fleetv1.NewFleetServiceClient(conn))
-	answered := err == nil
-	for err == nil {
-		var reply *R
-		if reply, err = replies.Recv(); err == nil && !receive(reply) {
+// stream gives each message of a reply to receive, until that returns false.
+// It calls restart before it tries each address.
+func stream[R any](ctx context.Context, c Client, open opener[R], restart func(), receive func(*R) bool) error {
+	return c.ask(ctx, func(l *link) error {
+		restart()
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
+		defer watchdog.Stop()
+
+		replies, err := open(ctx, l.service())
+		answered := err == nil
+		for err == nil {
+			var reply *R
+			reply, err = replies.Recv()
+			// The time that receive takes, as when it writes to a pager, is not the aggregator's.
+			watchdog.Stop()
+			if err == nil && !receive(cleaned(reply)) {
+				return nil
+			}
+			watchdog.Reset(patience)
+		}
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		watchdog.Reset(patience)
-	}
-
-	switch dialed := dialErr.Load(); {
-	case errors.Is(err, io.EOF):
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case dialed != nil && *dialed != nil:
-		return innermost(*dialed)
-	}
-	switch s := status.Convert(err); {
-	case s.Code() == codes.NotFound || s.Code() == codes.InvalidArgument:
-		return Refusal(plaintext.Clean(s.Message()))
-	case !answered || s.Code() == codes.Unimplemented:
-		return errors.New("what listens there is not an aggregator's gRPC port")
-	case s.Code() == codes.Unavailable:
-		return errors.New("the connection broke")
-	default:
-		return errors.New(plaintext.Clean(s.Message()))
-	}
+		return l.explain(ctx, err, answered)
+	})
 }
 
-func innermost(err error) error {
-	if call, ok := errors.AsType[*os.SyscallError](err); ok {
-		return call.Err
-	}
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		return errors.New(lookup.Err)
-	}
-	return err
+// method is a call with one reply, such as service.Forget.
+type method[Q, R any] func(service, context.Context, *Q, ...grpc.CallOption) (*R, error)
+
+// read makes a call that changes nothing, and so may go to one aggregator after another.
+func read[Q, R any](ctx context.Context, c Client, call method[Q, R], request *Q) (reply *R, err error) {
+	err = c.ask(ctx, func(l *link) error {
+		ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+		defer cancel()
+		ready := l.connect(ctx)
+		if reply, err = call(l.service(), ctx, request); err != nil {
+			return l.explain(ctx, err, ready)
+		}
+		return nil
+	})
+	return cleaned(reply), err
+}
+
+// act makes a call that must not happen twice. An aggregator that cannot be
+// reached is passed over, but one that got the request has until limit to answer.
+func act[Q, R any](ctx context.Context, c Client, limit time.Duration, call method[Q, R], request *Q) (reply *R, err error) {
+	err = c.ask(ctx, func(l *link) error {
+		connecting, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+		defer cancel()
+		if !l.connect(connecting) {
+			return l.explain(connecting, nil, false)
+		}
+		ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s", limit))
+		defer cancel()
+		if reply, err = call(l.service(), ctx, request); err == nil {
+			return nil
+		}
+		cause := l.explain(ctx, err, true)
+		if _, refused := errors.AsType[Refusal](cause); refused || status.Code(err) == codes.Unimplemented {
+			return cause
+		}
+		return final{fmt.Errorf("the aggregator at %s may or may not have done it: %w", l.addr, cause)}
+	})
+	return cleaned(reply), err
 }

@@ -37,14 +37,6 @@ func (a *app) chips() *cobra.Command {
 	})
 }
 
-func (a *app) alerts() *cobra.Command {
-	return list(a, listing.Incidents, client.Client.Incidents, "No open incidents.", &cobra.Command{
-		Use:   "alerts [SLICE]",
-		Short: "List open incidents",
-		Long:  "List open incidents, the most severe first. -o wide adds the evidence, and -o json the next step too.",
-	})
-}
-
 // list makes cmd fetch rows and print them.
 func list[T any](a *app, l listing.Listing[T], fetch func(client.Client, context.Context, string) ([]T, error), ifEmpty string, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.MaximumNArgs(1)

@@ -72,6 +72,29 @@ func printList[T any](o output, l listing.Listing[T], rows []T, ifEmpty string) 
 	return o.print(l.Table(rows, o.format == formatWide))
 }
 
+// printOne prints an answer that is not a list: these lines for people, and else one object or record.
+func printOne[T any](o output, l listing.Listing[T], row T, lines []string) error {
+	switch o.format {
+	case formatJSON:
+		object, err := l.Object(row)
+		if err != nil {
+			return err
+		}
+		return o.printJSON(object)
+	case formatCSV:
+		return l.WriteCSV(o.out, []T{row})
+	default:
+		return o.print(lines)
+	}
+}
+
+// warn passes on an aggregator's warning, if it gave one.
+func (o output) warn(warning string) {
+	if warning != "" {
+		fmt.Fprintln(o.messages, "fleetctl: warning:", warning)
+	}
+}
+
 func (o output) printJSON(object any) error {
 	return json.NewEncoder(o.out).Encode(object)
 }

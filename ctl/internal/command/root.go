@@ -28,6 +28,8 @@ type app struct {
 	output
 	// running tells a failed command from a wrong command line.
 	running bool
+	// exitCode is for a command that worked, and answers with its exit code.
+	exitCode int
 }
 
 // Run runs one command line, and returns its exit code.
@@ -48,33 +50,37 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		// One file serves all commands, and the agent's serves local and doctor.
 		elsewhere := func(key string) bool {
-			return key == "interval" || key == "log-level" ||
-				slices.ContainsFunc(root.Commands(), func(other *cobra.Command) bool { return other.Flags().Lookup(key) != nil })
+			return key == "interval" || key == "log-level" || hasFlag(root, key)
 		}
-		if err := settings.Load(cmd.Flags(), elsewhere); err != nil {
+		if err := settings.Load(settingsOf(cmd), elsewhere); err != nil {
 			return err
 		}
-		err := a.check()
+		err := a.validate()
 		a.running = err == nil
 		return err
 	}
-	root.AddCommand(a.top(), a.slices(), a.hosts(), a.chips(), a.podMap(), a.alerts(), a.metrics(), a.local(), a.doctor())
+	check := a.check()
+	root.AddCommand(a.top(), a.slices(), a.hosts(), a.chips(), a.podMap(), a.alerts(), a.metrics(), a.local(), a.doctor(),
+		a.events(), a.incident(), a.silence(), a.forget(), a.why(), check)
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	root.SetOut(out)
 	root.SetErr(errOut)
 
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
-		return 0
+		return a.exitCode
 	}
 	fmt.Fprintln(errOut, "fleetctl:", strings.TrimSpace(err.Error()))
+	if cmd == check {
+		return checkUnknown // 1 and 2 are verdicts there
+	}
 	if _, invalid := errors.AsType[settings.Invalid](err); a.running && !invalid {
 		return 1
 	}
 	return 2
 }
 
-func (a *app) check() error {
+func (a *app) validate() error {
 	if a.format = strings.ToLower(a.format); !slices.Contains(formats, a.format) {
 		return fmt.Errorf("--output: %q is not one of %s", a.format, strings.Join(formats, ", "))
 	}
@@ -93,12 +99,4 @@ func (a *app) check() error {
 		a.client.Addrs[i] = addr
 	}
 	return nil
-}
-
-// sliceArg is the optional slice name.
-func sliceArg(args []string) string {
-	if len(args) == 0 {
-		return ""
-	}
-	return args[0]
 }

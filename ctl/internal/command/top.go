@@ -17,8 +17,8 @@ func (a *app) top() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top [SLICE]",
 		Short: "Watch the whole fleet live",
-		Long: `Watch open incidents, all slices, and the map and hosts of one: the one you name or
-choose, or else the worst. Without a terminal, print one frame and exit.`,
+		Long: `Watch open incidents, stalled jobs, all slices, and the map and hosts of one: the one
+you name or choose, or else the worst. Without a terminal, print one frame and exit.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			forPeople := a.format == formatTable || a.format == formatWide
@@ -54,6 +54,8 @@ func (a *app) printFrame(frame *fleetv1.WatchResponse) error {
 		Focus          *string         `json:"focus"`
 		Hosts          json.RawMessage `json:"hosts"`
 		Chips          json.RawMessage `json:"chips"`
+		StalledJobs    json.RawMessage `json:"stalled_jobs"`
+		StorageProblem *string         `json:"storage_problem"`
 	}{
 		Aggregator: overview.GetAggregator(), Time: overview.GetTime().AsTime().Format(time.RFC3339),
 		Hearing: overview.GetHearing(), ReportsRefused: overview.GetReportsRefused(),
@@ -61,11 +63,15 @@ func (a *app) printFrame(frame *fleetv1.WatchResponse) error {
 	if frame.GetFocus() != "" {
 		object.Focus = &frame.Focus
 	}
-	var errs [4]error
+	if overview.GetStorageProblem() != "" {
+		object.StorageProblem = &overview.StorageProblem
+	}
+	var errs [5]error
 	object.Alerts, errs[0] = listing.Incidents.JSON(frame.GetIncidents())
 	object.Slices, errs[1] = listing.Slices.JSON(frame.GetSlices())
 	object.Hosts, errs[2] = listing.Hosts.JSON(frame.GetHosts())
 	object.Chips, errs[3] = listing.Chips.JSON(frame.GetChips())
+	object.StalledJobs, errs[4] = listing.Jobs.JSON(frame.GetStalledJobs())
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -19,8 +20,11 @@ var Incidents = Listing[incident]{
 		{"SEVERITY", 0, func(i incident) string { return look.State(i.GetSeverity()) }},
 		{"SLICE", 0, incident.GetSlice},
 		{"SINCE (UTC)", 0, func(i incident) string { return i.GetStartedAt().AsTime().Format("01-02 " + time.TimeOnly) }},
+		{"USER", UnlessEmpty, incident.GetUser},
+		{"JOB", UnlessEmpty, incident.GetJob},
 		{"SUMMARY", 0, Summary},
 		{"EVIDENCE", WideOnly, func(i incident) string { return strings.Join(i.GetEvidence(), "\n") }},
+		{"NEXT STEP", WideOnly | UnlessEmpty, func(i incident) string { return strings.TrimSpace(i.GetNextStep() + "\n" + i.GetRunbook()) }},
 	},
 	Fields: []Field[incident]{
 		{"id", func(i incident) any { return i.GetId() }},
@@ -34,13 +38,40 @@ var Incidents = Listing[incident]{
 		{"started_at", func(i incident) any { return instant(i.GetStartedAt()) }},
 		{"clear_since", func(i incident) any { return instant(i.GetClearSince()) }},
 		{"silenced", func(i incident) any { return i.GetSilenced() }},
+		{"user", func(i incident) any { return text(i.GetUser()) }},
+		{"job", func(i incident) any { return text(i.GetJob()) }},
+		{"other_slices", func(i incident) any { return array(i.GetOtherSlices()) }},
+		{"runbook", func(i incident) any { return text(i.GetRunbook()) }},
 	},
 }
 
-// Summary is an incident's one line, marked once its fault has gone.
+// PastIncidents lists incidents that may be over.
+var PastIncidents = Listing[incident]{
+	Columns: []Column[incident]{
+		{"ID", 0, incident.GetId},
+		{"KIND", 0, incident.GetKind},
+		{"OPENED (UTC)", 0, func(i incident) string { return look.Instant(i.GetStartedAt()) }},
+		{"ENDED (UTC)", 0, func(i incident) string { return look.Instant(i.GetEndedAt()) }},
+		{"SUMMARY", 0, incident.GetSummary},
+	},
+	Fields: slices.Concat(Incidents.Fields, []Field[incident]{
+		{"ended_at", func(i incident) any { return instant(i.GetEndedAt()) }},
+		{"resolution", func(i incident) any { return text(i.GetResolution()) }},
+	}),
+}
+
+// Summary is an incident's one line, marked while it is silenced and once its fault has gone.
 func Summary(i incident) string {
+	summary := i.GetSummary()
 	if i.GetClearSince() != nil {
-		return "(recovering) " + i.GetSummary()
+		summary = "(recovering) " + summary
 	}
-	return i.GetSummary()
+	return markSilenced(summary, i.GetSilenced())
+}
+
+func markSilenced(summary string, silenced bool) string {
+	if silenced {
+		return "(silenced) " + summary
+	}
+	return summary
 }

@@ -117,26 +117,38 @@ func (l Listing[T]) JSON(rows []T) (json.RawMessage, error) {
 	if len(rows) == 0 {
 		return []byte("[]"), nil
 	}
+	out, opening := []byte{}, "[\n  "
+	for _, row := range rows {
+		object, err := l.Object(row)
+		if err != nil {
+			return nil, err
+		}
+		out, opening = append(append(out, opening...), object...), ",\n  "
+	}
+	return append(out, "\n]"...), nil
+}
+
+// Object returns one row as a JSON object, on one line.
+func (l Listing[T]) Object(row T) (json.RawMessage, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
-	opening := "[\n  {"
-	for _, row := range rows {
-		for _, field := range l.Fields {
-			out.WriteString(opening + `"` + field.Key + `":`)
-			if err := encoder.Encode(field.Value(row)); err != nil {
-				return nil, fmt.Errorf("%s: %w", field.Key, err)
-			}
-			out.Truncate(out.Len() - 1) // the encoder's newline
-			opening = ","
+	opening := "{"
+	for _, field := range l.Fields {
+		out.WriteString(opening + `"` + field.Key + `":`)
+		if err := encoder.Encode(field.Value(row)); err != nil {
+			return nil, fmt.Errorf("%s: %w", field.Key, err)
 		}
-		opening = "},\n  {"
+		out.Truncate(out.Len() - 1) // the encoder's newline
+		opening = ","
 	}
-	out.WriteString("}\n]")
+	out.WriteString("}")
 	return out.Bytes(), nil
 }
 
 // WriteCSV writes the JSON's keys as a header, then its values. What is missing stays empty.
-func (l Listing[T]) WriteCSV(w io.Writer, rows []T) error {
+func (l Listing[T]) WriteCSV(w io.Writer, rows []T) error { return l.writeCSV(w, rows, true) }
+
+func (l Listing[T]) writeCSV(w io.Writer, rows []T, header bool) error {
 	records := make([][]string, 1+len(rows))
 	for _, field := range l.Fields {
 		records[0] = append(records[0], field.Key)
@@ -147,6 +159,9 @@ func (l Listing[T]) WriteCSV(w io.Writer, rows []T) error {
 			}
 			records[1+i] = append(records[1+i], cell)
 		}
+	}
+	if !header {
+		records = records[1:]
 	}
 	return csv.NewWriter(w).WriteAll(records)
 }

@@ -42,6 +42,22 @@ func instant(t *timestamppb.Timestamp) any {
 	return t.AsTime().Format(time.RFC3339)
 }
 
+// nested is a list of objects, as the value of another's field.
+type nested[T any] struct {
+	listing Listing[T]
+	rows    []T
+}
+
+func (n nested[T]) MarshalJSON() ([]byte, error) { return n.listing.JSON(n.rows) }
+
+// fieldsOf lends a row the fields of one of its parts.
+func fieldsOf[T, P any](l Listing[P], part func(T) P) (fields []Field[T]) {
+	for _, field := range l.Fields {
+		fields = append(fields, Field[T]{field.Key, func(row T) any { return field.Value(part(row)) }})
+	}
+	return fields
+}
+
 // array keeps an empty list from turning into null.
 func array[T any](items []T) []T {
 	if items == nil {

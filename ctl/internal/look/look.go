@@ -9,6 +9,7 @@ import (
 
 	"charm.land/lipgloss/v2"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/fleetmon/fleetmon/internal/grid"
 	"github.com/fleetmon/fleetmon/internal/vocab"
@@ -25,17 +26,23 @@ var (
 	Warning = lipgloss.NewStyle().Foreground(lipgloss.Yellow).Render
 	Good    = lipgloss.NewStyle().Foreground(lipgloss.Green).Render
 	Calm    = lipgloss.NewStyle().Foreground(lipgloss.Cyan).Render
+	Notice  = lipgloss.NewStyle().Foreground(lipgloss.Magenta).Render
 	Faint   = lipgloss.NewStyle().Faint(true).Render
 	Strong  = lipgloss.NewStyle().Bold(true).Render
 )
 
 // State writes a health, a state or a severity in its colour.
-func State(value protoreflect.Enum) string {
-	switch word := vocab.Word(value); word {
+func State(value protoreflect.Enum) string { return Verdict(vocab.Word(value)) }
+
+// Verdict writes the word for how something fares in its colour.
+func Verdict(word string) string {
+	switch word {
 	case "dead", "lost", "broken", "critical":
 		return Fault(word)
-	case "degraded", "stale", "warning":
+	case "degraded", "stale", "warning", "stalled", "partial":
 		return Warning(word)
+	case "preempted":
+		return Notice(word)
 	default:
 		return word
 	}
@@ -93,6 +100,22 @@ func Age(d time.Duration) string {
 	default:
 		return fmt.Sprintf("%dh%02dm", seconds/3600, seconds/60%60)
 	}
+}
+
+// Instant writes a time in UTC, to the second.
+func Instant(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return Missing
+	}
+	return t.AsTime().Format(time.DateTime)
+}
+
+// Names writes the first few names, and counts the rest.
+func Names(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return Text(strings.Join(names, ", "))
 }
 
 // GuessMark follows whatever rests on a guessed position.

@@ -15,6 +15,7 @@ const (
 	free
 	well
 	stopped
+	preempted
 	hole
 	unknown
 	degraded
@@ -24,16 +25,17 @@ const (
 
 // Each mark has a glyph of its own, so that none rests on colour alone.
 var marks = [...]struct{ glyph, meaning string }{
-	busy:     {look.Good("●"), "busy"},
-	held:     {look.Calm("◐"), "held"},
-	free:     {"○", "free"},
-	well:     {"◇", "ok, use unknown"},
-	stopped:  {look.Faint("-"), "stopped"},
-	hole:     {look.Faint("·"), "hole"},
-	unknown:  {look.Warning("?"), "unknown"},
-	degraded: {look.Warning("▲"), "degraded"},
-	lost:     {look.Fault("!"), "host lost"},
-	dead:     {look.Fault("✗"), "dead"},
+	busy:      {look.Good("●"), "busy"},
+	held:      {look.Calm("◐"), "held"},
+	free:      {"○", "free"},
+	well:      {"◇", "ok, use unknown"},
+	stopped:   {look.Faint("-"), "stopped"},
+	preempted: {look.Notice("↓"), "preempted"},
+	hole:      {look.Faint("·"), "hole"},
+	unknown:   {look.Warning("?"), "unknown"},
+	degraded:  {look.Warning("▲"), "degraded"},
+	lost:      {look.Fault("!"), "host lost"},
+	dead:      {look.Fault("✗"), "dead"},
 }
 
 func (c Cell) mark() mark {
@@ -46,6 +48,8 @@ func (c Cell) mark() mark {
 		return lost
 	case state == fleetv1.HostState_HOST_STATE_STOPPED:
 		return stopped
+	case state == fleetv1.HostState_HOST_STATE_PREEMPTED:
+		return preempted
 	case health == fleetv1.Health_HEALTH_DEGRADED:
 		return degraded
 	case health != fleetv1.Health_HEALTH_OK:

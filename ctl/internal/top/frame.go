@@ -65,9 +65,13 @@ func (s Screen) sections(height int) []string {
 		return lines
 	}
 	if len(s.View.GetSlices()) == 0 {
+		if len(s.View.GetIncidents()) > 0 { // the monitor's own
+			lines = append(lines, s.incidents(max(1, height/6))...)
+		}
 		return append(lines, "", "No host has reported yet. Start fleet-agent on each host, with --nats pointing here.")
 	}
 	lines = append(lines, s.incidents(max(1, height/6))...)
+	lines = append(lines, s.stalledJobs(max(1, height/8))...)
 	lines = append(append(lines, ""), s.slices(max(2, height/5))...)
 
 	m := podmap.New(s.View)
@@ -126,27 +130,13 @@ func (s Screen) header() []string {
 	case !overview.GetHearing():
 		lines = append(lines, look.Warning("The aggregator cannot hear NATS, so hosts look stale whether or not they are well"))
 	}
+	if problem := overview.GetStorageProblem(); problem != "" {
+		lines = append(lines, look.Warning("The aggregator's state is not being saved: "+problem))
+	}
 	if n := overview.GetReportsRefused(); n > 0 {
 		lines = append(lines, look.Faint("Dropped "+vocab.Count(int(n), "malformed report")+"; the aggregator's log says why"))
 	}
 	return lines
-}
-
-func (s Screen) incidents(room int) []string {
-	if len(s.View.GetIncidents()) == 0 {
-		return []string{look.Faint("No open incidents")}
-	}
-	incidents, more := clip(s.View.GetIncidents(), room, "incident")
-	var lines []string
-	for _, in := range incidents {
-		paint := look.Warning
-		if in.GetSeverity() == fleetv1.Severity_SEVERITY_CRITICAL {
-			paint = look.Fault
-		}
-		age := s.View.GetOverview().GetTime().AsTime().Sub(in.GetStartedAt().AsTime())
-		lines = append(lines, fmt.Sprintf("%s %s  %s", paint(in.GetKind()), look.Age(age), listing.Summary(in)))
-	}
-	return append(lines, more...)
 }
 
 // slices scrolls so that the focus stays in sight.

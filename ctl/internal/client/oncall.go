@@ -1,0 +1,58 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+const (
+	// changeLimit leaves time for a slow disk, as a change is answered once it is saved.
+	changeLimit = 30 * time.Second
+	// trialLimit is twice what an aggregator may spend on its receivers.
+	trialLimit = time.Minute
+)
+
+// Incident fetches the whole story of the incident whose id starts so.
+func (c Client) Incident(ctx context.Context, id string) (*fleetv1.GetIncidentResponse, error) {
+	return read(ctx, c, service.GetIncident, &fleetv1.GetIncidentRequest{Id: id})
+}
+
+// Explain asks why a slice's job is stuck.
+func (c Client) Explain(ctx context.Context, slice string) (*fleetv1.ExplainSliceResponse, error) {
+	return read(ctx, c, service.ExplainSlice, &fleetv1.ExplainSliceRequest{Slice: slice})
+}
+
+// Check asks whether a slice is fit for a launch and, with free, held by nobody.
+func (c Client) Check(ctx context.Context, slice string, free bool) (*fleetv1.CheckSliceResponse, error) {
+	return read(ctx, c, service.CheckSlice, &fleetv1.CheckSliceRequest{Slice: slice, Free: free})
+}
+
+// Silences lists the silences in force.
+func (c Client) Silences(ctx context.Context) ([]*fleetv1.Silence, error) {
+	return list(ctx, c, (*fleetv1.ListSilencesResponse).GetSilences, func(ctx context.Context, s service) (fleetv1.FleetService_ListSilencesClient, error) {
+		return s.ListSilences(ctx, &fleetv1.ListSilencesRequest{})
+	})
+}
+
+// AddSilence starts a silence.
+func (c Client) AddSilence(ctx context.Context, request *fleetv1.AddSilenceRequest) (*fleetv1.AddSilenceResponse, error) {
+	return act(ctx, c, changeLimit, service.AddSilence, request)
+}
+
+// RemoveSilence ends the silence whose id starts so.
+func (c Client) RemoveSilence(ctx context.Context, id, author string) (*fleetv1.RemoveSilenceResponse, error) {
+	return act(ctx, c, changeLimit, service.RemoveSilence, &fleetv1.RemoveSilenceRequest{Id: id, Author: author})
+}
+
+// Forget retires a slice, host, chip or incident.
+func (c Client) Forget(ctx context.Context, request *fleetv1.ForgetRequest) (*fleetv1.ForgetResponse, error) {
+	return act(ctx, c, changeLimit, service.Forget, request)
+}
+
+// TestReceivers sends a trial through one receiver, or through all for the empty name.
+func (c Client) TestReceivers(ctx context.Context, receiver string) ([]*fleetv1.Trial, error) {
+	reply, err := act(ctx, c, trialLimit, service.TestReceivers, &fleetv1.TestReceiversRequest{Receiver: receiver})
+	return reply.GetTrials(), err
+}

@@ -1,0 +1,96 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/client"
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/ctl/internal/prose"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// The exit codes of check are those of a Nagios plug-in.
+const (
+	checkOK = iota
+	checkWarning
+	checkCritical
+	checkUnknown
+)
+
+func checkCode(verdict string) int {
+	switch verdict {
+	case "ok":
+		return checkOK
+	case "warning":
+		return checkWarning
+	case "critical":
+		return checkCritical
+	default:
+		return checkUnknown
+	}
+}
+
+func (a *app) check() *cobra.Command {
+	var free bool
+	var wait time.Duration
+	cmd := &cobra.Command{
+		Use:   "check SLICE",
+		Short: "Say, by the exit code, whether a slice is fit for a launch",
+		Long: `Say whether a slice is fit for a launch, and what is in the way. Exit 0 for ok, 1 for a
+warning or not free, 2 for critical, and 3 for unknown: no data, no such slice, no
+aggregator, or a wrong command line.`,
+		Example: "  fleetctl check train --free --wait 10m && ./launch.sh",
+		Args:    need("SLICE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			answer, err := a.awaitFit(cmd.Context(), args[0], free, wait)
+			if err != nil {
+				return err
+			}
+			a.exitCode = checkCode(answer.GetVerdict())
+			return printOne(a.output, listing.Check, answer, prose.Check(answer))
+		},
+	}
+	cmd.Flags().BoolVar(&free, "free", false, "also require that nobody holds a chip")
+	spanFlag(cmd.Flags(), &wait, "wait", "ask each second until the slice is ok, for at most this `duration`")
+	return cmd
+}
+
+// awaitFit returns the first answer that is ok, or else the last. It also waits for a
+// slice that has yet to report and for an aggregator that is away, but not for an upgrade.
+func (a *app) awaitFit(ctx context.Context, slice string, free bool, wait time.Duration) (*fleetv1.CheckSliceResponse, error) {
+	deadline := time.Now().Add(wait)
+	var told string
+	for {
+		answer, err := a.client.Check(ctx, slice, free)
+		left := time.Until(deadline)
+		if checkCode(answer.GetVerdict()) == checkOK || left <= 0 || errors.Is(err, client.ErrTooOld) || ctx.Err() != nil {
+			return answer, err
+		}
+		// Reasons hold ages and counts, which would make news of every answer.
+		if state := fmt.Sprint(answer.GetVerdict(), len(answer.GetReasons()), err); state != told {
+			told = state
+			fmt.Fprintln(a.messages, "fleetctl: waiting:", obstacle(answer, err))
+		}
+		select {
+		case <-time.After(min(left, time.Second)):
+		case <-ctx.Done():
+			return nil, errors.New("interrupted while waiting")
+		}
+	}
+}
+
+func obstacle(answer *fleetv1.CheckSliceResponse, err error) string {
+	switch {
+	case err != nil:
+		return err.Error()
+	case len(answer.GetReasons()) > 0:
+		return answer.GetReasons()[0]
+	default:
+		return answer.GetVerdict()
+	}
+}

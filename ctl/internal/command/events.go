@@ -1,0 +1,70 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+func (a *app) events() *cobra.Command {
+	request := &fleetv1.ListEventsRequest{}
+	var follow bool
+	cmd := &cobra.Command{
+		Use:   "events [SLICE]",
+		Short: "List what happened",
+		Long: `List what happened, the oldest first: how incidents opened, changed and ended, and what
+raised none, such as a reboot. The slice or host may be long gone. --follow waits out an
+aggregator's restart, and goes on where it left off.`,
+		Example: "  fleetctl events train --since 2h\n  fleetctl events --host train-w-5 --since 2026-01-02\n  fleetctl events --follow --since 0 -o json | jq .summary",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Slice = sliceArg(args)
+			if follow {
+				return a.followEvents(cmd.Context(), request)
+			}
+			events, err := a.client.Events(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			return printList(a.output, listing.Events, events, "No events.")
+		},
+	}
+	flags := cmd.Flags()
+	flags.Func("since", "start at this `time`: one ago (90m, 7d), or a date and time, in UTC unless it has a zone (default all that is kept)", func(text string) error {
+		since, err := parseSince(text, time.Now())
+		request.Since = timestamppb.New(since)
+		return err
+	})
+	flags.StringVar(&request.Host, "host", "", "list only the events of the host with this `name`")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on until interrupted; as JSON, one line for each event")
+	return cmd
+}
+
+func (a *app) followEvents(ctx context.Context, request *fleetv1.ListEventsRequest) error {
+	tail := listing.Events.Tail()
+	show := func(events []*fleetv1.Event) error {
+		switch {
+		case a.format == formatJSON:
+			return tail.WriteJSON(a.out, events)
+		case a.format == formatCSV:
+			return tail.WriteCSV(a.out, events)
+		case len(events) == 0:
+			return nil
+		default:
+			return a.print(tail.Table(events, a.format == formatWide))
+		}
+	}
+	return a.client.Follow(ctx, request, show, func(err error) {
+		if err != nil {
+			fmt.Fprintf(a.messages, "fleetctl: %v; still trying\n", err)
+		} else {
+			fmt.Fprintln(a.messages, "fleetctl: following again")
+		}
+	})
+}

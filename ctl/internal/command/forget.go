@@ -1,0 +1,51 @@
+package command
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+func (a *app) forget() *cobra.Command {
+	type request = fleetv1.ForgetRequest
+	return group(&cobra.Command{
+		Use:   "forget",
+		Short: "Retire a slice, host, chip or incident",
+		Long: `Tell the aggregator that something is gone for good, so that it is no longer missed.
+It refuses what would come back at once, such as a host that still reports.`,
+		Example: "  fleetctl forget slice old-train\n  fleetctl forget chip spyre-3 0000:1a:00.0",
+	},
+		a.forgetOne("slice SLICE", "Retire a slice that was deleted", "old-train", func(args []string) *request {
+			return &request{Target: &fleetv1.ForgetRequest_Slice{Slice: args[0]}}
+		}),
+		a.forgetOne("host HOST", "Retire a host; write slice/name where two share the name", "train-w-5", func(args []string) *request {
+			return &request{Target: &fleetv1.ForgetRequest_Host{Host: args[0]}}
+		}),
+		a.forgetOne("chip HOST CHIP", "Retire a chip that was taken out, by its index or PCI address", "spyre-3 0000:1a:00.0", func(args []string) *request {
+			return &request{Target: &fleetv1.ForgetRequest_Chip{Chip: &fleetv1.ChipName{Host: args[0], Chip: args[1]}}}
+		}),
+		a.forgetOne("incident ID", "Clear an incident that rests on a past error", "3f9a", func(args []string) *request {
+			return &request{Target: &fleetv1.ForgetRequest_Incident{Incident: args[0]}}
+		}),
+	)
+}
+
+func (a *app) forgetOne(use, short, example string, requestFor func(args []string) *fleetv1.ForgetRequest) *cobra.Command {
+	words := strings.Fields(use)
+	cmd := &cobra.Command{Use: use, Short: short, Example: "  fleetctl forget " + words[0] + " " + example, Args: need(words[1:]...)}
+	author := authorFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request := requestFor(args)
+		request.Author = author()
+		done, err := a.client.Forget(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		defer a.warn(done.GetWarning())
+		return printOne(a.output, listing.Forgotten, done, []string{done.GetSummary()})
+	}
+	return cmd
+}

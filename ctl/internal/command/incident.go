@@ -1,0 +1,30 @@
+package command
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/ctl/internal/prose"
+)
+
+func (a *app) incident() *cobra.Command {
+	return &cobra.Command{
+		Use:   "incident ID",
+		Short: "Tell the whole story of an incident, for a support ticket",
+		Long: `Print an incident, open or past, as plain text to paste into a support ticket: its machines
+and chips, the evidence, a timeline in UTC, the readings of the minutes before, and the hosts'
+earlier incidents. The start of an id is enough. -o wide has every reading; -o csv is the timeline.`,
+		Example: "  fleetctl incident 3f9a > ticket.txt\n  fleetctl incident 3f9a -o json | jq .subjects",
+		Args:    need("ID"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			story, err := a.client.Incident(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if a.format == formatCSV {
+				return listing.Events.WriteCSV(a.out, story.GetTimeline())
+			}
+			return printOne(a.output, listing.Story, story, prose.Ticket(story, a.format == formatWide))
+		},
+	}
+}

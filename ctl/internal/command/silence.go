@@ -1,0 +1,109 @@
+package command
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/ctl/internal/look"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+func (a *app) silence() *cobra.Command {
+	return group(&cobra.Command{
+		Use:     "silence",
+		Short:   "Hold back the notifications of a slice, host or kind",
+		Long:    "A silence holds back notifications for a time. Its incidents still open and end, and are shown as silenced.",
+		Example: "  fleetctl silence add --slice train --for 2h --comment 'planned repair'\n  fleetctl silence list\n  fleetctl silence rm 7c1e",
+	}, a.silenceAdd(), a.silenceList(), a.silenceRemove())
+}
+
+func (a *app) silenceAdd() *cobra.Command {
+	request := &fleetv1.AddSilenceRequest{}
+	var span time.Duration
+	cmd := &cobra.Command{
+		Use:   "add {--slice S | --host H | --kind K} --for DURATION",
+		Short: "Start a silence",
+		Long: `Silence the incidents that match all of --slice, --host and --kind that are given. These
+three come only from the command line. An incident of several hosts is silenced only if each is.`,
+		Example: "  fleetctl silence add --host train-w-5 --for 1d --comment 'being replaced'\n  fleetctl silence add --slice train --kind JobStalled --for 2h",
+		Args:    cobra.NoArgs,
+		// The agent's FLEET_SLICE or file must not choose what goes quiet.
+		Annotations: map[string]string{typedOnly: "slice host kind"},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&request.Slice, "slice", "", "the `name` of a slice")
+	flags.StringVar(&request.Host, "host", "", "the `name` of a host, or slice/name where two share it")
+	flags.StringVar(&request.Kind, "kind", "", "a `kind` of incident, such as JobStalled")
+	spanFlag(flags, &span, "for", "the silence's `duration`, such as 30m, 2h or 7d")
+	flags.StringVar(&request.Comment, "comment", "", "a `text` that says why")
+	author := authorFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		for _, name := range []string{"slice", "host", "kind"} {
+			// An unset shell variable would widen the silence.
+			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+				return invalid("--%s is empty", name)
+			}
+		}
+		if request.Slice+request.Host+request.Kind == "" {
+			return invalid("say what to silence, with --slice, --host or --kind")
+		}
+		if span <= 0 {
+			return invalid("say for how long, as in --for 2h")
+		}
+		request.Duration, request.Author = durationpb.New(span), author()
+		added, err := a.client.AddSilence(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		err = printOne(a.output, listing.AddedSilence, added, listing.Silences.Table([]*fleetv1.Silence{added.GetSilence()}, a.format == formatWide))
+		if covered := added.GetIncidents(); len(covered) > 0 {
+			fmt.Fprintf(a.messages, "It covers %s: %s.\n", vocab.Count(len(covered), "open incident"), look.Names(covered, 8))
+		}
+		a.warn(added.GetWarning())
+		return err
+	}
+	return cmd
+}
+
+func (a *app) silenceList() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List the silences in force",
+		Long:    "List the silences in force, the first to end first. A * matches anything.",
+		Example: "  fleetctl silence list -o json | jq -r '.[].id'",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			silences, err := a.client.Silences(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return printList(a.output, listing.Silences, silences, "No silences.")
+		},
+	}
+}
+
+func (a *app) silenceRemove() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "rm ID",
+		Short:   "End a silence",
+		Long:    "End a silence now. The start of its id is enough.",
+		Example: "  fleetctl silence rm 7c1e",
+		Args:    need("ID"),
+	}
+	author := authorFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		removed, err := a.client.RemoveSilence(cmd.Context(), args[0], author())
+		if err != nil {
+			return err
+		}
+		defer a.warn(removed.GetWarning())
+		return printOne(a.output, listing.RemovedSilence, removed, []string{"Ended silence " + removed.GetSilence().GetId() + "."})
+	}
+	return cmd
+}

@@ -1,0 +1,26 @@
+package command
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/ctl/internal/prose"
+)
+
+func (a *app) why() *cobra.Command {
+	return &cobra.Command{
+		Use:   "why SLICE",
+		Short: "Say why a slice's job is stuck",
+		Long: `Give a verdict on a slice's jobs, then the suspects, the evidence, and what could not be
+checked. A suspect is a host that differs from the rest of its job: a lead, and no proof.`,
+		Example: "  fleetctl why train\n  fleetctl why train -o json | jq -r '.suspects[]'",
+		Args:    need("SLICE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			explanation, err := a.client.Explain(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return printOne(a.output, listing.Explanation, explanation, prose.Why(explanation))
+		},
+	}
+}

@@ -1,0 +1,54 @@
+package listing
+
+import (
+	"cmp"
+
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+type (
+	job         = *fleetv1.Job
+	explanation = *fleetv1.ExplainSliceResponse
+	check       = *fleetv1.CheckSliceResponse
+)
+
+// Jobs lists how jobs fare, for programs.
+var Jobs = Listing[job]{Fields: []Field[job]{
+	{"name", func(j job) any { return text(j.GetName()) }},
+	{"user", func(j job) any { return text(j.GetUser()) }},
+	{"slices", func(j job) any { return array(j.GetSlices()) }},
+	{"host_count", func(j job) any { return j.GetHosts() }},
+	{"verdict", func(j job) any { return j.GetVerdict() }},
+	{"summary", func(j job) any { return j.GetSummary() }},
+	{"suspects", func(j job) any { return array(j.GetSuspects()) }},
+	{"evidence", func(j job) any { return array(j.GetEvidence()) }},
+	{"stalled_seconds", func(j job) any { return j.StalledSeconds }},
+}}
+
+// JobName names a job and its user, as far as they are known.
+func JobName(j job) string {
+	name := "job " + cmp.Or(j.GetName(), "(name unknown)")
+	if j.GetUser() != "" {
+		name += " of " + j.GetUser()
+	}
+	return name
+}
+
+// Explanation is the answer to why, for programs.
+var Explanation = Listing[explanation]{Fields: []Field[explanation]{
+	{"slice", func(e explanation) any { return e.GetSlice() }},
+	{"verdict", func(e explanation) any { return e.GetVerdict() }},
+	{"summary", func(e explanation) any { return e.GetSummary() }},
+	{"suspects", func(e explanation) any { return array(e.GetSuspects()) }},
+	{"jobs", func(e explanation) any { return nested[job]{Jobs, e.GetJobs()} }},
+	{"alerts", func(e explanation) any { return nested[incident]{Incidents, e.GetIncidents()} }},
+	{"unchecked", func(e explanation) any { return array(e.GetUnchecked()) }},
+}}
+
+// Check is the answer to check, for programs.
+var Check = Listing[check]{Fields: []Field[check]{
+	{"slice", func(c check) any { return c.GetSlice() }},
+	{"verdict", func(c check) any { return c.GetVerdict() }},
+	{"reasons", func(c check) any { return array(c.GetReasons()) }},
+	{"unchecked", func(c check) any { return array(c.GetUnchecked()) }},
+}}

@@ -1,0 +1,64 @@
+package prose
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/listing"
+	"github.com/fleetmon/fleetmon/ctl/internal/look"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+const unchecked = "Could not be checked"
+
+func verdict(slice, word string) string {
+	return look.Strong(slice) + ": " + look.Verdict(cmp.Or(word, vocab.Unknown))
+}
+
+// Why gives the verdict, then the suspects, the evidence and what could not be checked.
+func Why(e *fleetv1.ExplainSliceResponse) []string {
+	p := page{verdict(e.GetSlice(), e.GetVerdict())}
+	if e.GetSummary() != "" {
+		p = append(p, e.GetSummary())
+	}
+	if len(e.GetSuspects()) > 0 {
+		p = append(p, "", suspects(e.GetSuspects()))
+	} else if e.GetVerdict() == "stalled" {
+		p = append(p, "", "No suspect: no host stands out.")
+	}
+	for _, in := range e.GetIncidents() {
+		lines := append([]string{listing.Summary(in)}, bullets(in.GetEvidence())...)
+		if in.GetNextStep() != "" {
+			lines = append(lines, "Next step: "+in.GetNextStep())
+		}
+		p.section(fmt.Sprintf("Incident %s: %s, %s", in.GetId(), in.GetKind(), vocab.Word(in.GetSeverity())), lines...)
+	}
+	for _, job := range e.GetJobs() {
+		lines := []string{look.Verdict(job.GetVerdict())}
+		// With one job, its summary and suspects are those at the top.
+		if job.GetSummary() != "" && job.GetSummary() != e.GetSummary() {
+			lines[0] += ": " + job.GetSummary()
+		}
+		if len(e.GetJobs()) > 1 && len(job.GetSuspects()) > 0 {
+			lines = append(lines, suspects(job.GetSuspects()))
+		}
+		heading := fmt.Sprintf("The %s, on %s of %s", listing.JobName(job), vocab.Count(int(job.GetHosts()), "host"), strings.Join(job.GetSlices(), ", "))
+		p.section(heading, append(lines, bullets(job.GetEvidence())...)...)
+	}
+	p.section(unchecked, bullets(e.GetUnchecked())...)
+	return p
+}
+
+func suspects(hosts []string) string {
+	return vocab.Count(len(hosts), "suspect") + ": " + look.Warning(strings.Join(hosts, ", "))
+}
+
+// Check gives the verdict, then what is in the way and what could not be checked.
+func Check(c *fleetv1.CheckSliceResponse) []string {
+	p := page{verdict(c.GetSlice(), c.GetVerdict())}
+	p.section("In the way", bullets(c.GetReasons())...)
+	p.section(unchecked, bullets(c.GetUnchecked())...)
+	return p
+}
