@@ -72,11 +72,16 @@ type result struct {
 	Code     int
 }
 
-func run(t *testing.T, server, line string) result {
+func clearSettings(t *testing.T) {
 	t.Helper()
 	for _, name := range []string{"FLEET_OUTPUT", "FLEET_CONFIG", "CLICOLOR_FORCE", "TTY_FORCE"} {
 		t.Setenv(name, "")
 	}
+}
+
+func run(t *testing.T, server, line string) result {
+	t.Helper()
+	clearSettings(t)
 	var out, messages bytes.Buffer
 	code := Run(t.Context(), append(strings.Fields(line), "--server", server), Streams{Out: &out, Err: &messages})
 	return result{out.String(), messages.String(), code}

@@ -30,7 +30,7 @@ var marks = [...]struct{ glyph, meaning string }{
 	free:      {"○", "free"},
 	well:      {"◇", "ok, use unknown"},
 	stopped:   {look.Faint("-"), "stopped"},
-	preempted: {look.Notice("↓"), "preempted"},
+	preempted: {look.Notice("⊘"), "preempted"},
 	hole:      {look.Faint("·"), "hole"},
 	unknown:   {look.Warning("?"), "unknown"},
 	degraded:  {look.Warning("▲"), "degraded"},

@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/fleetmon/fleetmon/ctl/internal/client"
+	"github.com/fleetmon/fleetmon/ctl/internal/look"
 	"github.com/fleetmon/fleetmon/ctl/internal/sample"
 	"github.com/fleetmon/fleetmon/internal/grid"
 	"github.com/fleetmon/fleetmon/internal/testkit"
@@ -47,6 +48,20 @@ func TestAFrameFitsAnyScreen(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestNeitherPreemptionNorASilencedIncidentIsRed(t *testing.T) {
+	view := sample.Pod(shapes[0])
+	view.Slices[0].State, view.Slices[0].ChipsDead = fleetv1.SliceState_SLICE_STATE_PREEMPTED, 0
+	view.Chips, view.Incidents[0].Silenced = nil, true
+	for _, host := range view.Hosts[:3] {
+		host.State, host.ChipsDead = fleetv1.HostState_HOST_STATE_PREEMPTED, 0
+	}
+	view.Incidents = append(view.Incidents, &fleetv1.Incident{Kind: "SlicePreempted", Severity: fleetv1.Severity_SEVERITY_INFO})
+	frame := Screen{View: view, Width: 120, Height: 40}.Frame()
+	red, _, _ := strings.Cut(look.Fault("x"), "x")
+	testkit.Equal(t, "red", strings.Contains(frame, red), false)
+	testkit.Equal(t, "marks, in the map and its legend", strings.Count(frame, "⊘"), 13)
 }
 
 type driver struct {

@@ -1,0 +1,161 @@
+package ctl
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/fleetmon/fleetmon/ctl/internal/sample"
+	"github.com/fleetmon/fleetmon/internal/grid"
+	"github.com/fleetmon/fleetmon/internal/heldport"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// fake is an aggregator that answers any method through one function, and keeps the requests.
+type fake struct {
+	addr string
+	stop func()
+
+	mu       sync.Mutex
+	requests []proto.Message
+}
+
+type answerer func(ctx context.Context, method string, request proto.Message, send func(any) error) error
+
+// vacantAddr refuses connections until a fake starts there, and again after it stops.
+func vacantAddr(t *testing.T) string {
+	t.Helper()
+	port, err := heldport.New()
+	testkit.Must(t, err)
+	t.Cleanup(port.Release)
+	return port.Addr
+}
+
+func startFake(t *testing.T, addr string, answer answerer) *fake {
+	t.Helper()
+	listener, err := net.Listen("tcp", addr)
+	testkit.Must(t, err)
+	f := &fake{addr: addr}
+	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, s grpc.ServerStream) error {
+		path, _ := grpc.MethodFromServerStream(s)
+		method := strings.TrimPrefix(path, "/fleet.v1.FleetService/")
+		kind, err := protoregistry.GlobalTypes.FindMessageByName(protoreflect.FullName("fleet.v1." + method + "Request"))
+		if err != nil {
+			return err
+		}
+		request := kind.New().Interface()
+		if err := s.RecvMsg(request); err != nil {
+			return err
+		}
+		f.mu.Lock()
+		f.requests = append(f.requests, request)
+		f.mu.Unlock()
+		return answer(s.Context(), method, request, s.SendMsg)
+	}))
+	go func() { _ = server.Serve(listener) }()
+	f.stop = server.Stop
+	t.Cleanup(f.stop)
+	return f
+}
+
+// take returns the requests since it was last called.
+func (f *fake) take() (requests []proto.Message) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	requests, f.requests = f.requests, nil
+	return requests
+}
+
+// replies has the one reply to each method.
+type replies map[string]proto.Message
+
+func replying(t *testing.T, r replies) *fake {
+	t.Helper()
+	return startFake(t, vacantAddr(t), func(_ context.Context, method string, _ proto.Message, send func(any) error) error {
+		return send(r[method])
+	})
+}
+
+func failing(t *testing.T, err error) *fake {
+	t.Helper()
+	return startFake(t, vacantAddr(t), func(context.Context, string, proto.Message, func(any) error) error { return err })
+}
+
+// at is so many seconds after the sample's incident opened.
+func at(seconds int) *timestamppb.Timestamp {
+	return timestamppb.New(time.Date(2026, 1, 2, 3, 2, 50+seconds, 0, time.UTC))
+}
+
+// badDay has something for every command to show.
+func badDay() replies {
+	view := sample.Pod(grid.Vector{4, 4, 1})
+	dead := view.Incidents[0]
+	dead.User, dead.Job, dead.Runbook, dead.Silenced, dead.OtherSlices = "ada", "train.py", "https://example.com/incidents#chipdead", true, []string{"train-b"}
+	preempted := &fleetv1.Incident{Id: "fedcba987654", Kind: "SlicePreempted", Severity: fleetv1.Severity_SEVERITY_INFO, Slice: "spare", Summary: "spare was preempted", StartedAt: at(60)}
+	job := &fleetv1.Job{
+		Name: "train.py", User: "ada", Slices: []string{"train", "train-b"}, Hosts: 8, Verdict: "stalled", Summary: "no core has advanced for 45s",
+		Suspects: []string{"w-1"}, Evidence: []string{"7 hosts wait in all-reduce.3", "w-1 has nothing queued"}, StalledSeconds: new(45.0),
+	}
+	view.Incidents, view.StalledJobs = append(view.Incidents, preempted), []*fleetv1.Job{job, {Slices: []string{"spare"}, Verdict: "stalled"}}
+	view.Overview.StorageProblem = "no space left on device"
+	view.Slices[1].State, view.Hosts[1].State = fleetv1.SliceState_SLICE_STATE_PREEMPTED, fleetv1.HostState_HOST_STATE_PREEMPTED
+
+	events := []*fleetv1.Event{
+		{Time: at(-400), Kind: "HostRebooted", Severity: fleetv1.Severity_SEVERITY_INFO, Slice: "train", Hosts: []string{"w-3"}, Summary: "w-3 rebooted"},
+		{Time: at(0), Id: dead.Id, Kind: dead.Kind, Change: "opened", Severity: dead.Severity, Slice: "train", Hosts: dead.Hosts, Summary: dead.Summary, Silenced: true},
+	}
+	trace := &fleetv1.ChipTrace{Host: "w-3", Index: 3, PciAddress: "0000:00:07.0"}
+	for step := -14; step < -1; step++ {
+		trace.Readings = append(trace.Readings, &fleetv1.Reading{Time: at(5 * step), DutyPercent: new(float64(80 - step)), MemoryUsedBytes: new(uint64(80 << 30))})
+	}
+	trace.Readings = append(trace.Readings, &fleetv1.Reading{Time: at(-5), DutyPercent: new(0.0)})
+	silence := &fleetv1.Silence{Id: "7c1e00aa", Slice: "train", CreatedAt: at(0), EndsAt: at(7200), Author: "ada", Comment: "planned repair"}
+
+	return replies{
+		"Watch":         view,
+		"ListSlices":    &fleetv1.ListSlicesResponse{Slices: view.Slices},
+		"ListHosts":     &fleetv1.ListHostsResponse{Hosts: view.Hosts},
+		"ListChips":     &fleetv1.ListChipsResponse{Chips: view.Chips},
+		"ListIncidents": &fleetv1.ListIncidentsResponse{Incidents: view.Incidents},
+		"ListEvents":    &fleetv1.ListEventsResponse{Events: events},
+		"GetIncident": &fleetv1.GetIncidentResponse{
+			Incident: dead, Project: "p", Zone: "z", AcceleratorType: "v5p-32", Timeline: events, Traces: []*fleetv1.ChipTrace{trace},
+			Subjects: []*fleetv1.Subject{{Host: "w-3", InstanceId: "1003", Worker: new(uint32(3)), Chip: new(uint32(3)), PciAddress: "0000:00:07.0"}},
+			Earlier:  []*fleetv1.Incident{{Id: "aaaabbbbcccc", Kind: "HostLost", Severity: dead.Severity, Slice: "train", Summary: "w-3 is silent", StartedAt: at(-90000), EndedAt: at(-89000), Resolution: "it came back"}},
+		},
+		"ExplainSlice": &fleetv1.ExplainSliceResponse{
+			Slice: "train", Verdict: "stalled", Summary: job.Summary, Suspects: job.Suspects, Jobs: []*fleetv1.Job{job},
+			Incidents: []*fleetv1.Incident{dead}, Unchecked: []string{"the cores of w-2: libtpu timed out"},
+		},
+		"CheckSlice":    &fleetv1.CheckSliceResponse{Slice: "train", Verdict: "critical", Reasons: []string{dead.Summary, "ada holds 7 chips"}, Unchecked: []string{"links: no job runs"}},
+		"ListSilences":  &fleetv1.ListSilencesResponse{Silences: []*fleetv1.Silence{silence, {Id: "90ab11cc", Host: "w-1", Kind: "HostLost", CreatedAt: at(0), EndsAt: at(86400)}}},
+		"AddSilence":    &fleetv1.AddSilenceResponse{Silence: silence, Incidents: []string{dead.Id}, Warning: "not saved: no space left on device"},
+		"RemoveSilence": &fleetv1.RemoveSilenceResponse{Silence: silence},
+		"Forget":        &fleetv1.ForgetResponse{Summary: "Forgot host w-2, and resolved 1 incident.", Warning: "not saved: no space left on device"},
+		"TestReceivers": &fleetv1.TestReceiversResponse{Trials: []*fleetv1.Trial{
+			{Receiver: "on-call", Type: "pagerduty", Delivered: true, Answer: "202 Accepted", Seconds: 0.2134},
+			{Receiver: "chat", Type: "slack", Answer: "404 Not Found: no_service", Seconds: 0.05},
+		}},
+	}
+}
+
+func (r result) transcript(line string) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "$ fleetctl %s\n%s", line, r.Out)
+	for message := range strings.Lines(r.Err) {
+		text.WriteString("[stderr] " + message)
+	}
+	fmt.Fprintf(&text, "[exit %d]\n\n", r.Code)
+	return text.String()
+}
