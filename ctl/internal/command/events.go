@@ -36,7 +36,7 @@ aggregator's restart, and goes on where it left off.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.Func("since", "start at this `time`: one ago (90m, 7d), or a date and time, in UTC unless it has a zone (default all that is kept)", func(text string) error {
+	flags.Func("since", "start at this `time`: so long ago (90m, 7d), or a date and time, in UTC unless it has a zone (default all that is kept)", func(text string) error {
 		since, err := parseSince(text, time.Now())
 		request.Since = timestamppb.New(since)
 		return err
