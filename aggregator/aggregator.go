@@ -28,13 +28,21 @@ func Run(ctx context.Context, config Config) error {
 		return settings.Invalid{Err: err}
 	}
 	var notifications notify.Counts
-	var queues []*notify.Queue
-	for _, address := range config.Webhooks {
-		webhook, err := notify.NewWebhook(address)
-		if err != nil {
-			return settings.Invalid{Err: fmt.Errorf("--webhook: %w", err)}
+	var receivers []notify.ReceiverSettings
+	for _, flag := range []struct {
+		service string
+		urls    []string
+	}{{notify.TypeWebhook, config.Webhooks}, {notify.TypeAlertmanager, config.Alertmanagers}} {
+		for i, address := range flag.urls {
+			if err := notify.CheckURL(address); err != nil {
+				return settings.Invalid{Err: fmt.Errorf("--%s: %w", flag.service, err)}
+			}
+			receivers = append(receivers, notify.ReceiverSettings{Name: fmt.Sprint(flag.service, "-", i+1), Type: flag.service, URL: address})
 		}
-		queues = append(queues, notify.NewQueue(webhook, &notifications, config.Log))
+	}
+	dispatcher, err := notify.NewDispatcher(notify.Settings{Receivers: receivers}, nil, noLedger{}, &notifications, config.Log)
+	if err != nil {
+		return settings.Invalid{Err: err}
 	}
 
 	grpcListener, err := net.Listen("tcp", config.GRPCListen)
@@ -66,7 +74,7 @@ func Run(ctx context.Context, config Config) error {
 	defer link.Close()
 
 	config.Log.Info("listening", "nats", addrs.NATS, "grpc", addrs.GRPC, "http", addrs.HTTP)
-	if len(queues) == 0 {
+	if len(receivers) == 0 {
 		config.Log.Info("no --webhook is set, so incidents show only here and in fleetctl")
 	}
 	if config.OnListening != nil {
@@ -77,9 +85,12 @@ func Run(ctx context.Context, config Config) error {
 	group.Go(func() error { return api.Serve(ctx, grpcListener, m) })
 	group.Go(func() error { return web.Serve(ctx, httpListener, m, &notifications) })
 	group.Go(func() error { keepHearing(ctx, link, m); return nil })
-	group.Go(func() error { keepJudging(ctx, m, queues, config.Log); return nil })
-	for _, queue := range queues {
-		group.Go(func() error { queue.Run(ctx); return nil })
-	}
+	group.Go(func() error { keepJudging(ctx, m, dispatcher, config.Log); return nil })
+	group.Go(func() error { dispatcher.Run(ctx, func() bool { return true }); return nil })
 	return group.Wait()
 }
+
+// noLedger keeps nothing across a restart.
+type noLedger struct{}
+
+func (noLedger) Save(string, []byte) {}

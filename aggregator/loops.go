@@ -41,12 +41,10 @@ func keepHearing(ctx context.Context, link *bus.Link, m *monitor.Monitor) {
 	})
 }
 
-func keepJudging(ctx context.Context, m *monitor.Monitor, queues []*notify.Queue, log *slog.Logger) {
+func keepJudging(ctx context.Context, m *monitor.Monitor, dispatcher *notify.Dispatcher, log *slog.Logger) {
 	every(ctx, judgeInterval, func() {
 		for _, in := range m.Step() {
-			for _, queue := range queues {
-				queue.Add(in)
-			}
+			dispatcher.Update(in)
 			log := log.With("incident", in.ID, "kind", in.Kind, "slice", in.Slice.Name)
 			if in.Ended.IsZero() {
 				log.Warn("incident opened", "severity", vocab.Word(in.Severity), "summary", in.Summary)

@@ -1,170 +1,156 @@
-// Package notify delivers incidents to receivers, and keeps trying.
 package notify
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net/http"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
 )
 
 const (
-	attemptTimeout = 10 * time.Second
-	firstRetry     = 500 * time.Millisecond
-	slowestRetry   = 15 * time.Second
-	longestWait    = 5 * time.Minute // that a receiver may ask for
-	giveUpAfter    = 24 * time.Hour
-	maxQueued      = 10_000
-	// drainTime is how long a stopping aggregator goes on delivering.
-	drainTime = 2 * time.Second
+	maxEntries = 10_000
+	// keepRemoved lets a receiver that was deleted by mistake come back to what it is owed.
+	keepRemoved = 24 * time.Hour
+	// confirmWithin is how long after a restart an open incident may go unmentioned.
+	confirmWithin = 5 * time.Minute
 )
 
-// Receiver formats and posts. When and how often is the queue's business.
-type Receiver interface {
-	Name() string
-	Send(context.Context, incident.Incident) error
-}
-
-// refused is an answer other than success.
-type refused struct {
-	status int
-	wait   time.Duration
-}
-
-func (r *refused) Error() string {
-	return fmt.Sprintf("the receiver answered %d %s", r.status, http.StatusText(r.status))
-}
-
-// Counts tells what became of notifications, over all queues that share it.
-type Counts struct {
-	Sent, Failed, Dropped atomic.Uint64
-	Queued                atomic.Int64
-}
-
-// Queue delivers to one receiver, so that a slow one delays no other. The
-// notifications of one incident keep their order, and one that the receiver
-// refuses holds up no other incident.
-type Queue struct {
-	receiver Receiver
-	log      *slog.Logger
-	counts   *Counts
-	wake     chan struct{}
+// queue holds one receiver's entries. Each has a worker of its own, so that a slow
+// receiver delays no other. The lock is never held during a request.
+type queue struct {
+	name   string
+	ledger Ledger
+	counts *Counts
+	log    *slog.Logger
+	wake   signal
 
 	mu      sync.Mutex
-	waiting []*delivery
+	target  *target           // nil once the receiver is removed
+	entries map[string]*entry // by incident
+	created uint64
+	// The receiver asked to be left alone until resumeAt.
+	resumeAt time.Time
+	pause    time.Duration
+	// Warnings are sampled, as a receiver that is down fails once for each incident.
+	warnedAt, overflowedAt time.Time
 }
 
-type delivery struct {
-	incident    incident.Incident
-	queued, due time.Time
-	backoff     time.Duration
-}
-
-// NewQueue returns a queue, which delivers while Run runs.
-func NewQueue(receiver Receiver, counts *Counts, log *slog.Logger) *Queue {
-	return &Queue{receiver: receiver, log: log.With("receiver", receiver.Name()), counts: counts, wake: make(chan struct{}, 1)}
-}
-
-// Add queues a notification, and never blocks.
-func (q *Queue) Add(in incident.Incident) {
+func (q *queue) update(in incident.Incident, now time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) >= maxQueued {
-		q.counts.Dropped.Add(1)
-		q.log.Error("dropped a notification: the queue is full", "incident", in.ID)
-		return
-	}
-	now := time.Now()
-	q.waiting = append(q.waiting, &delivery{incident: in, queued: now, due: now})
-	q.counts.Queued.Add(1)
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
-}
-
-// Run delivers until ctx ends, and then what it can of the rest.
-func (q *Queue) Run(ctx context.Context) {
-	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, cancel) })
-
-	for {
-		next := q.next()
-		var due <-chan time.Time
-		if next != nil {
-			wait := time.Until(next.due)
-			if wait <= 0 && sending.Err() == nil {
-				q.attempt(sending, next)
-				continue
-			}
-			due = time.After(wait)
-		}
-		if ctx.Err() != nil {
-			if next != nil {
-				q.log.Error("stopping with notifications undelivered", "first", next.incident.ID)
-			}
+	repeat, routed := q.target.match(in)
+	e := q.entries[in.ID]
+	if e == nil {
+		if !routed || in.Silenced || !in.Ended.IsZero() || !q.makeRoom(now) {
 			return
 		}
-		select {
-		case <-due:
-		case <-q.wake:
-		case <-ctx.Done():
-		}
+		e = q.add(in, q.target.Type)
 	}
+	e.repeat = repeat
+	e.observe(in, routed, now)
+	q.commit(e)
+	q.wake.raise()
 }
 
-// next finds the delivery that is due first, among each incident's oldest.
-func (q *Queue) next() (first *delivery) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	seen := map[string]bool{}
-	for _, d := range q.waiting {
-		if !seen[d.incident.ID] && (first == nil || d.due.Before(first.due)) {
-			first = d
-		}
-		seen[d.incident.ID] = true
-	}
-	return first
+func (q *queue) add(in incident.Incident, serviceType string) *entry {
+	q.created++
+	e := &entry{record: record{Receiver: q.name, Type: serviceType, Incident: in}, order: q.created}
+	q.entries[in.ID] = e
+	return e
 }
 
-// attempt retries any failure, a 4xx too: a receiver that is set up wrongly gets
-// mended, and should then hear what it missed.
-func (q *Queue) attempt(ctx context.Context, d *delivery) {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
-	err := q.receiver.Send(ctx, d.incident)
-	switch {
-	case err == nil:
-		q.counts.Sent.Add(1)
-		if d.backoff > 0 {
-			q.log.Info("delivered a notification after retrying", "incident", d.incident.ID)
+// makeRoom gives up old news for new: a full queue drops the incident that ended first.
+func (q *queue) makeRoom(now time.Time) bool {
+	if len(q.entries) < maxEntries {
+		return true
+	}
+	if now.Sub(q.overflowedAt) >= warnEvery {
+		q.overflowedAt = now
+		q.log.Error("dropping notifications: the queue is full")
+	}
+	var oldest *entry
+	for _, e := range q.entries {
+		if e.ended() && (oldest == nil || e.Incident.Ended.Before(oldest.Incident.Ended)) {
+			oldest = e
 		}
-	case time.Since(d.queued) >= giveUpAfter:
+	}
+	if oldest == nil {
 		q.counts.Dropped.Add(1)
-		q.log.Error("gave up on a notification after 24 h", "incident", d.incident.ID, "error", err)
-	default:
-		q.counts.Failed.Add(1)
-		if d.backoff == 0 {
-			q.log.Warn("cannot deliver a notification; will keep trying", "incident", d.incident.ID, "error", err)
-		}
-		d.backoff = min(max(2*d.backoff, firstRetry), slowestRetry)
-		wait := d.backoff
-		if r, ok := errors.AsType[*refused](err); ok {
-			wait = max(wait, min(r.wait, longestWait))
-		}
-		d.due = time.Now().Add(wait)
-		return
+		return false
 	}
+	q.drop(oldest)
+	return true
+}
+
+// retarget applies new settings, or with nil notes that the receiver is gone.
+func (q *queue) retarget(t *target, now time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = slices.DeleteFunc(q.waiting, func(other *delivery) bool { return other == d })
-	q.counts.Queued.Add(-1)
+	same := t != nil && q.target != nil && t.ReceiverSettings == q.target.ReceiverSettings
+	if same {
+		t.pace = q.target.pace
+	} else {
+		q.resumeAt, q.pause = time.Time{}, 0
+	}
+	q.target = t
+	for _, e := range q.entries {
+		if !same { // it may have just been mended
+			e.retryAt, e.backoff = time.Time{}, 0
+		}
+		e.repeat, _ = t.match(e.Incident)
+		switch {
+		case t != nil && t.Type != e.Type && e.OwedSince.IsZero():
+			q.remove(e) // it was another service that was told
+			continue
+		case t != nil:
+			e.Type, e.RemovedAt = t.Type, time.Time{}
+		case e.RemovedAt.IsZero():
+			e.RemovedAt = now
+		}
+		q.commit(e)
+	}
+	q.wake.raise()
+}
+
+// sweep ends what nothing else would, and reports whether the queue is of no more use.
+func (q *queue) sweep(began, now time.Time) (spent bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, e := range q.entries {
+		switch {
+		case q.target == nil && now.Sub(e.RemovedAt) >= keepRemoved:
+			q.drop(e)
+		case e.unconfirmed && !e.ended() && now.Sub(began) >= confirmWithin:
+			// Nobody will ever end it, and it would stay open at the receiver.
+			e.Incident.Ended, e.Incident.Resolution = now, "the monitor restarted, and no longer knows this incident"
+			q.commit(e)
+			q.wake.raise()
+		}
+	}
+	return q.target == nil && len(q.entries) == 0
+}
+
+// commit brings the ledger and the gauge into step with a changed entry.
+func (q *queue) commit(e *entry) {
+	queued := 0
+	if q.target != nil {
+		queued = e.undelivered()
+	}
+	q.counts.Queued.Add(int64(queued - e.queued))
+	e.queued = queued
+	if err := e.save(q.ledger); err != nil {
+		q.log.Error("cannot record a notification", "incident", e.Incident.ID, "error", err)
+	}
+}
+
+func (q *queue) drop(e *entry) {
+	q.counts.Dropped.Add(uint64(e.undelivered()))
+	q.remove(e)
+}
+
+func (q *queue) remove(e *entry) {
+	q.counts.Queued.Add(int64(-e.queued))
+	delete(q.entries, e.Incident.ID)
+	q.ledger.Save(e.key(), nil)
 }

@@ -1,0 +1,176 @@
+// Package notify tells receivers of incidents. It works from state and not from
+// events: it compares each incident with what a receiver was last told, and sends
+// the difference. So an update may be repeated, and where there is doubt a
+// receiver hears twice rather than never.
+package notify
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+)
+
+const (
+	sweepInterval = time.Minute
+	// drainTime is how long a stopping aggregator goes on delivering.
+	drainTime = 2 * time.Second
+)
+
+// Counts tells what became of notifications, over all receivers.
+type Counts struct {
+	Sent, Failed, Dropped atomic.Uint64
+	Queued                atomic.Int64
+}
+
+// Dispatcher delivers to all receivers. It is safe for concurrent use.
+type Dispatcher struct {
+	ledger Ledger
+	counts *Counts
+	log    *slog.Logger
+	client *http.Client
+	// reconfigured tells Run that there may be new queues.
+	reconfigured signal
+	heartbeat    *heartbeat
+
+	mu sync.Mutex
+	// targets is in the order of the settings. queues also has the removed receivers that still have entries.
+	targets []*target
+	queues  map[string]*queue
+}
+
+// NewDispatcher takes up where the saved ledger left off. The caller must then
+// call Update for every open incident: one that goes unmentioned is soon resolved.
+func NewDispatcher(settings Settings, saved map[string][]byte, ledger Ledger, counts *Counts, log *slog.Logger) (*Dispatcher, error) {
+	client := newClient()
+	d := &Dispatcher{
+		ledger: ledger, counts: counts, log: log, client: client, reconfigured: newSignal(),
+		heartbeat: &heartbeat{log: log, changed: newSignal()}, queues: map[string]*queue{},
+	}
+	for key, value := range saved {
+		e, err := decodeEntry(key, value)
+		if err != nil {
+			// Alerting goes on, and at worst repeats itself.
+			log.Error("ignored a damaged record of a notification", "key", key, "error", err)
+			continue
+		}
+		d.queue(e.Receiver).entries[e.Incident.ID] = e
+	}
+	if err := d.configure(settings); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Update notes how an incident stands now. It never waits for a receiver, and
+// repeating it changes nothing. The latest call for an incident counts.
+func (d *Dispatcher) Update(in incident.Incident) {
+	in.Hosts, in.Evidence, in.OtherSlices = slices.Clone(in.Hosts), slices.Clone(in.Evidence), slices.Clone(in.OtherSlices)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, q := range d.queues {
+		q.update(in, time.Now())
+	}
+}
+
+// Reconfigure replaces the settings, unless NewDispatcher would refuse them. A new
+// receiver or route hears of an open incident at its next Update.
+func (d *Dispatcher) Reconfigure(settings Settings) {
+	if err := d.configure(settings); err != nil {
+		d.log.Error("kept the old receivers", "error", err)
+	}
+}
+
+func (d *Dispatcher) configure(settings Settings) error {
+	targets, err := newTargets(settings, d.client)
+	if err != nil {
+		return err
+	}
+	var pulse *endpoint
+	if settings.HeartbeatURL != "" {
+		if pulse, err = newEndpoint(d.client, settings.HeartbeatURL, ""); err != nil {
+			return fmt.Errorf("heartbeat: %w", err)
+		}
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.targets = targets
+	byName := map[string]*target{}
+	for _, t := range targets {
+		byName[t.Name] = t
+		d.queue(t.Name)
+	}
+	for name, q := range d.queues {
+		q.retarget(byName[name], time.Now())
+	}
+	d.heartbeat.set(pulse, settings.HeartbeatInterval)
+	d.reconfigured.raise()
+	return nil
+}
+
+func (d *Dispatcher) queue(name string) *queue {
+	if d.queues[name] == nil {
+		d.queues[name] = &queue{
+			name: name, ledger: d.ledger, counts: d.counts, log: d.log.With("receiver", name),
+			wake: newSignal(), entries: map[string]*entry{},
+		}
+	}
+	return d.queues[name]
+}
+
+// Run delivers until ctx ends, and then for a moment what it can of the rest. It
+// writes to the ledger until it returns. The heartbeat is sent only while alive.
+func (d *Dispatcher) Run(ctx context.Context, alive func() bool) {
+	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	var workers sync.WaitGroup
+	workers.Go(func() { d.heartbeat.run(ctx, alive) })
+
+	began := time.Now()
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	stops := map[*queue]context.CancelFunc{}
+	for stopping := false; !stopping; {
+		stopping = ctx.Err() != nil
+		d.mu.Lock()
+		for name, q := range d.queues {
+			if stops[q] == nil {
+				working, stop := context.WithCancel(ctx)
+				stops[q] = stop
+				workers.Go(func() { q.run(working, sending) })
+			}
+			if spent := q.sweep(began, time.Now()); spent {
+				stops[q]()
+				delete(stops, q)
+				delete(d.queues, name)
+			}
+		}
+		d.mu.Unlock()
+		select {
+		case <-ticker.C:
+		case <-d.reconfigured:
+		case <-ctx.Done():
+		}
+	}
+	defer time.AfterFunc(drainTime, cancel).Stop()
+	workers.Wait()
+}
+
+// signal wakes one loop, and never blocks the caller.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

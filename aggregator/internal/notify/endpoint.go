@@ -1,0 +1,156 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/plaintext"
+	"github.com/fleetmon/fleetmon/internal/version"
+)
+
+const (
+	attemptTimeout = 10 * time.Second
+	maxReplyBytes  = 1 << 16
+	maxAnswerBytes = 200
+)
+
+// CheckURL tells whether a receiver could have this URL. Its error does not repeat it.
+func CheckURL(address string) error {
+	_, err := parseURL(address)
+	return err
+}
+
+func parseURL(address string) (*url.URL, error) {
+	parsed, err := url.Parse(strings.TrimSpace(address))
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New("want a URL that starts with http:// or https://")
+	}
+	return parsed, nil
+}
+
+func newClient() *http.Client {
+	// A followed redirect turns the POST into a GET, which would pass for a delivery.
+	return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
+// endpoint calls one URL. The URL may be a secret, so nothing that an endpoint
+// returns holds more of it than the host.
+type endpoint struct {
+	client  *http.Client
+	url     *url.URL
+	bearer  string
+	secrets *strings.Replacer
+}
+
+func newEndpoint(client *http.Client, address, token string) (*endpoint, error) {
+	parsed, err := parseURL(address)
+	if err != nil {
+		return nil, err
+	}
+	return &endpoint{client: client, url: parsed, secrets: newRedactor(parsed, token)}, nil
+}
+
+// extendPath appends an API's path to a base URL, unless the user already did.
+func (e *endpoint) extendPath(path string) {
+	if path != "" {
+		base := strings.TrimSuffix(strings.TrimRight(e.url.Path, "/"), path)
+		e.url.Path = base + path
+	}
+}
+
+// call returns the status and the start of the reply, if there was one.
+func (e *endpoint) call(ctx context.Context, method string, body []byte) (answer string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, e.url.String(), bytes.NewReader(body))
+	if err != nil {
+		return "", e.failure(err)
+	}
+	// Pages are rare, and an idle connection may have died unnoticed since the last.
+	request.Close = true
+	request.Header.Set("User-Agent", "fleetmon/"+version.String())
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if e.bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+e.bearer)
+	}
+	response, err := e.client.Do(request)
+	if err != nil {
+		return "", e.failure(err)
+	}
+	defer response.Body.Close()
+
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)) // only the status decides
+	answer = statusText(response.StatusCode)
+	if text := e.excerpt(string(reply)); text != "" {
+		answer += ": " + text
+	}
+	if response.StatusCode/100 == 2 {
+		return answer, nil
+	}
+	return answer, &refused{status: response.StatusCode, wait: retryAfter(response.Header.Get("Retry-After"))}
+}
+
+// excerpt redacts before it cuts, as half a secret would not be recognised.
+func (e *endpoint) excerpt(text string) string {
+	return plaintext.Clip(strings.Join(strings.Fields(e.secrets.Replace(text)), " "), maxAnswerBytes)
+}
+
+// failure keeps only redacted text of an error, as even the inner one can quote a reply.
+func (e *endpoint) failure(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &unanswered{text: "no answer in time"}
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	return &unanswered{text: e.excerpt(err.Error()), unsent: ok && op.Op == "dial"}
+}
+
+func retryAfter(header string) time.Duration {
+	if date, err := http.ParseTime(header); err == nil {
+		return time.Until(date)
+	}
+	seconds, _ := strconv.ParseUint(header, 10, 16) // 0 for nonsense, and the most for too much
+	return time.Duration(seconds) * time.Second
+}
+
+func statusText(status int) string {
+	return strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status)))
+}
+
+// refused is an answer other than success.
+type refused struct {
+	status int
+	wait   time.Duration
+}
+
+func (r *refused) Error() string { return "the receiver answered " + statusText(r.status) }
+
+// unanswered is a request that got no answer.
+type unanswered struct {
+	text   string
+	unsent bool
+}
+
+func (u *unanswered) Error() string { return u.text }
+
+// mayHaveArrived reports whether a receiver may have acted on a request that failed.
+func mayHaveArrived(err error) bool {
+	if r, ok := errors.AsType[*refused](err); ok {
+		return r.status >= http.StatusInternalServerError
+	}
+	u, ok := errors.AsType[*unanswered](err)
+	return ok && !u.unsent
+}

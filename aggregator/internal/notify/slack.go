@@ -1,0 +1,97 @@
+package notify
+
+import (
+	"strings"
+	"time"
+
+	"github.com/fleetmon/fleetmon/internal/plaintext"
+	"github.com/fleetmon/fleetmon/internal/vocab"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// slack posts to an incoming webhook, which takes one message a second.
+var slack = service{body: slackBody, severity: fleetv1.Severity_SEVERITY_WARNING, rate: 1, burst: 1}
+
+const (
+	slackTextLimit = 3000 // of one text object
+	slackNameLimit = 300
+)
+
+type slackMessage struct {
+	// Text is what a phone's notification shows.
+	Text        string       `json:"text"`
+	Markup      bool         `json:"mrkdwn"`
+	UnfurlLinks bool         `json:"unfurl_links"`
+	Blocks      []slackBlock `json:"blocks"`
+}
+
+type slackBlock struct {
+	Type     string      `json:"type"`
+	Text     *slackText  `json:"text,omitempty"`
+	Elements []slackText `json:"elements,omitempty"`
+}
+
+type slackText struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+	// Verbatim keeps Slack from making a mention of a bare @channel.
+	Verbatim bool `json:"verbatim,omitempty"`
+}
+
+func slackBody(n notice, _ string) any {
+	state := strings.ToUpper(vocab.Word(n.Severity))
+	if n.resolved() {
+		state = "RESOLVED"
+	} else if n.step == remind {
+		state = "STILL " + state
+	}
+	headline := state + ": " + slackClip(title(n.Incident), slackNameLimit)
+	message := slackMessage{
+		Text:   headline + ": " + slackClip(n.Summary, slackTextLimit/2),
+		Blocks: []slackBlock{{Type: "section", Text: &slackText{Type: "mrkdwn", Text: "*" + headline + "*", Verbatim: true}}},
+	}
+	// What hosts wrote goes in plain text, where a name such as __main__ is no markup.
+	for _, lines := range slackSections(n) {
+		// Slack refuses a whole message for one empty text.
+		if text := strings.TrimSpace(strings.Join(firstLines(lines, slackTextLimit, slackClip), "\n")); text != "" {
+			message.Blocks = append(message.Blocks, slackBlock{Type: "section", Text: &slackText{Type: "plain_text", Text: text}})
+		}
+	}
+	footer := "Incident " + slackClip(n.ID, slackNameLimit) + ", since " + n.Started.UTC().Format(time.DateTime) + " UTC"
+	if n.Runbook != "" {
+		footer += " | <" + slackClip(n.Runbook, slackTextLimit/2) + "|Runbook>"
+	}
+	message.Blocks = append(message.Blocks, slackBlock{Type: "context", Elements: []slackText{{Type: "mrkdwn", Text: footer, Verbatim: true}}})
+	return message
+}
+
+func slackSections(n notice) [][]string {
+	if n.resolved() {
+		return [][]string{{n.Summary}, {"Ended after " + n.Ended.Sub(n.Started).Round(time.Second).String() + ": " + n.Resolution}}
+	}
+	labelled := func(pairs ...string) (lines []string) {
+		for ; len(pairs) > 0; pairs = pairs[2:] {
+			if pairs[1] != "" {
+				lines = append(lines, pairs[0]+": "+pairs[1])
+			}
+		}
+		return lines
+	}
+	return [][]string{
+		{n.Summary}, n.Evidence,
+		labelled("Project", n.Slice.Project, "Zone", n.Slice.Zone, "User", n.User, "Job", n.Job, "Hosts", strings.Join(n.Hosts, ", ")),
+		labelled("Next", n.NextStep),
+	}
+}
+
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+// slackClip escapes text and shortens it to at most limit bytes, without cutting an escape in two.
+func slackClip(text string, limit int) string {
+	escaped := slackEscaper.Replace(plaintext.Clean(text))
+	clipped := plaintext.Clip(escaped, limit)
+	if i := strings.LastIndexByte(clipped, '&'); i >= 0 && !strings.Contains(clipped[i:], ";") {
+		return clipped[:i] + "..."
+	}
+	return clipped
+}

@@ -1,0 +1,102 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"golang.org/x/time/rate"
+
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+// service describes a type of receiver. When and how often to send is the queue's business.
+type service struct {
+	// body returns what to post, as JSON.
+	body func(n notice, token string) any
+	// defaultURL stands in for an empty one, and path is appended to either.
+	defaultURL, path string
+	// tokenInBody is set where the token is required, and is no bearer token.
+	tokenInBody bool
+	// severity is the lowest that it gets unless a route says otherwise.
+	severity fleetv1.Severity
+	// rate and burst limit its messages.
+	rate  rate.Limit
+	burst int
+	// keepsAlerts is set where an alert stays open until it is resolved.
+	keepsAlerts bool
+	// leases is set where an alert lapses unless it is renewed.
+	leases bool
+}
+
+var services = map[string]service{
+	TypeWebhook: webhook, TypeSlack: slack, TypePagerDuty: pagerDuty, TypeAlertmanager: alertmanager,
+}
+
+// target is one receiver, ready for use. It does not change once a queue has it.
+type target struct {
+	ReceiverSettings
+	service
+	endpoint *endpoint
+	routes   []Route
+	pace     *rate.Limiter
+}
+
+func newTargets(settings Settings, client *http.Client) ([]*target, error) {
+	var targets []*target
+	known := func(name string) bool {
+		return slices.ContainsFunc(targets, func(t *target) bool { return t.Name == name })
+	}
+	for _, r := range settings.Receivers {
+		if r.Name == "" || known(r.Name) {
+			return nil, fmt.Errorf("receiver %q: each needs a name of its own", r.Name)
+		}
+		t, err := newTarget(r, client)
+		if err != nil {
+			return nil, fmt.Errorf("receiver %q: %w", r.Name, err)
+		}
+		t.routes = routesTo(t, settings)
+		targets = append(targets, t)
+	}
+	for _, route := range settings.Routes {
+		if !known(route.Receiver) {
+			return nil, fmt.Errorf("a route names the receiver %q, and there is none", route.Receiver)
+		}
+	}
+	return targets, nil
+}
+
+func newTarget(r ReceiverSettings, client *http.Client) (*target, error) {
+	s, ok := services[r.Type]
+	if !ok {
+		return nil, fmt.Errorf("the type %q is not webhook, slack, pagerduty or alertmanager", r.Type)
+	}
+	if s.tokenInBody && r.Token == "" {
+		return nil, errors.New("it needs a routing key")
+	}
+	e, err := newEndpoint(client, cmp.Or(r.URL, s.defaultURL), r.Token)
+	if err != nil {
+		return nil, err
+	}
+	e.extendPath(s.path)
+	if !s.tokenInBody {
+		e.bearer = r.Token
+	}
+	return &target{ReceiverSettings: r, service: s, endpoint: e, pace: rate.NewLimiter(s.rate, s.burst)}, nil
+}
+
+// send posts one notice, and returns the answer.
+func (t *target) send(ctx context.Context, n notice) (string, error) {
+	body, err := json.Marshal(t.body(n, t.Token))
+	if err != nil {
+		return "", err
+	}
+	if err := t.pace.Wait(ctx); err != nil {
+		return "", err
+	}
+	return t.endpoint.call(ctx, http.MethodPost, body)
+}
