@@ -29,6 +29,17 @@ install_nats_server() {
   apt_update && (cd "$cache" && apt-get download -qq nats-server && dpkg-deb -x nats-server_*.deb nats)
 }
 
+# Unpacked for the same reason. Debian's build reads its templates from a fixed path.
+install_alertmanager() {
+  local templates=/usr/share/prometheus/alertmanager
+  if [[ ! -x $cache/alertmanager/usr/bin/prometheus-alertmanager ]]; then
+    rm -f "$cache"/prometheus-alertmanager_*.deb
+    apt_update || return
+    (cd "$cache" && apt-get download -qq prometheus-alertmanager && dpkg-deb -x prometheus-alertmanager_*.deb alertmanager) || return
+  fi
+  [[ -f $templates/default.tmpl ]] || install -D -m 644 -t "$templates" "$cache/alertmanager$templates"/*.tmpl
+}
+
 tpu_info_version=0.14.2
 install_tpu_info() {
   local venv=$cache/tpu-info-$tpu_info_version
@@ -76,7 +87,8 @@ command -v ip >/dev/null || apt_install iproute2
 command -v gcc >/dev/null || apt_install gcc libc6-dev # for the race detector
 
 peer nats-server install_nats_server
+peer prometheus-alertmanager install_alertmanager
 peer tpu-info install_tpu_info
 peer aiu-smi install_aiu_smi
 # Last on PATH, so that a peer's python does not become the default one.
-PATH=$cache/nats/usr/sbin:$PATH:$cache/tpu-info-$tpu_info_version/bin:$cache/aiu-smi-$aiu_smi_version/bin
+PATH=$cache/nats/usr/sbin:$cache/alertmanager/usr/bin:$PATH:$cache/tpu-info-$tpu_info_version/bin:$cache/aiu-smi-$aiu_smi_version/bin

@@ -1,0 +1,104 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/fleetmon/fleetmon/internal/heldport"
+	"github.com/fleetmon/fleetmon/internal/testkit"
+)
+
+func TestARedirectIsNoDelivery(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/hook" {
+			http.Redirect(w, r, "/login", http.StatusFound)
+		}
+	}))
+	defer server.Close()
+	e, err := newEndpoint(newClient(), server.URL+"/hook", "")
+	testkit.Must(t, err)
+	_, err = e.call(t.Context(), http.MethodPost, []byte("{}"))
+	testkit.Equal(t, "error", fmt.Sprint(err), "the receiver answered 302 Found")
+}
+
+func TestCheckURL(t *testing.T) {
+	testkit.Must(t, CheckURL(" https://hooks.invalid/x\n"))
+	for _, address := range []string{"", "hooks.invalid/x", "ftp://hooks.invalid", "http:///x", "http://hooks.invalid/%zz"} {
+		testkit.Equal(t, address, fmt.Sprint(CheckURL(address)), "want a URL that starts with http:// or https://")
+	}
+}
+
+func TestRedaction(t *testing.T) {
+	u, err := url.Parse("https://ada:pw@hooks.invalid/v2/T012/a%20long-one?key=abcd%2Befgh")
+	testkit.Must(t, err)
+	redactor := newRedactor(u, "t0ken")
+	for text, want := range map[string]string{
+		"Cannot POST /v2/T012/a%20long-one": "Cannot POST [hidden]",
+		`\/v2\/T012\/ abcd&#43;efgh`:        `\/v2\/[hidden]\/ [hidden]&#43;[hidden]`,
+		"ada, pw, Basic YWRhOnB3, t0ken":    "[hidden], [hidden], Basic [hidden], [hidden]",
+		"hooks.invalid is busy":             "hooks.invalid is busy",
+	} {
+		testkit.Equal(t, text, redactor.Replace(text), want)
+	}
+}
+
+func TestNoSecretComesOut(t *testing.T) {
+	closed, err := heldport.New()
+	testkit.Must(t, err)
+	defer closed.Release()
+	addrs := []string{closed.Addr}
+	for _, handler := range []http.HandlerFunc{
+		func(w http.ResponseWriter, r *http.Request) {
+			http.Error(w, url.QueryEscape(r.RequestURI)+r.Header.Get("Authorization"), http.StatusNotFound)
+		},
+		func(w http.ResponseWriter, r *http.Request) { // Go's error quotes a Location that it cannot parse
+			w.Header().Set("Location", "/%zz"+r.RequestURI)
+			w.WriteHeader(http.StatusFound)
+		},
+	} {
+		server := httptest.NewServer(handler)
+		defer server.Close()
+		addrs = append(addrs, server.Listener.Addr().String())
+	}
+
+	for _, addr := range addrs {
+		address := "http://secret1:secret2@" + addr + "/secret3/secret4?secret5=secret6"
+		settings := to(TypeWebhook, TypeSlack, TypePagerDuty, TypeAlertmanager)
+		for i := range settings.Receivers {
+			settings.Receivers[i].URL, settings.Receivers[i].Token = address, "secret7"
+		}
+		settings.HeartbeatURL = address
+		var logged bytes.Buffer
+		var counts Counts
+		ledger := &memoryLedger{values: map[string][]byte{}}
+		d, err := NewDispatcher(settings, nil, ledger, &counts, slog.New(slog.NewTextHandler(&logged, nil)))
+		testkit.Must(t, err)
+		trials, err := d.Trial(t.Context(), "")
+		testkit.Must(t, err)
+
+		ctx, cancel := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() { d.Run(ctx, func() bool { return true }) })
+		d.Update(opened("a", critical))
+		testkit.Eventually(t, func() error {
+			if counts.Failed.Load() < 4 {
+				return errors.New("too few attempts")
+			}
+			return nil
+		})
+		cancel()
+		running.Wait()
+		if all := fmt.Sprintf("%v\n%s\n%s", trials, &logged, ledger.values); strings.Contains(all, "secret") || !strings.Contains(all, "cannot deliver") {
+			t.Errorf("got %s", all)
+		}
+	}
+}
