@@ -16,24 +16,24 @@ func hourly(s Settings) Settings {
 }
 
 func TestOnlyNewsIsSent(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		a := opened("a", warning)
 		r.tell(a)
 		_, before := r.ledger.read()
 		r.tell(a, a)
 		_, after := r.ledger.read()
-		testkit.Equal(t, "writes for repeated updates", after, before)
+		testkit.Equal(r.t, "writes for repeated updates", after, before)
 
 		a.Hosts = []string{"another"}
 		r.tell(a, risen(a), risen(a), ended(risen(a)), ended(risen(a)), ended(opened("unheard", critical)), opened("minor", info))
 		r.expect("0s webhook firing a warning", "0s webhook firing a critical", "0s webhook resolved a critical")
 		r.expectSettled()
-		testkit.Equal(t, "sent", r.counts.Sent.Load(), 3)
+		testkit.Equal(r.t, "sent", r.counts.Sent.Load(), 3)
 	})
 }
 
 func TestAnIncidentThatRisesReachesPagerDuty(t *testing.T) {
-	simulate(t, to(TypePagerDuty), func(_ *testing.T, r *rig) {
+	simulate(t, to(TypePagerDuty), func(r *rig) {
 		a := opened("a", warning)
 		r.tell(a)
 		r.expect()
@@ -43,7 +43,7 @@ func TestAnIncidentThatRisesReachesPagerDuty(t *testing.T) {
 }
 
 func TestChangesDuringARequestAreNotLost(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(_ *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		r.answer(slow("", time.Second))
 		a := opened("a", warning)
 		r.tell(a, risen(a), ended(risen(a)))
@@ -55,7 +55,7 @@ func TestChangesDuringARequestAreNotLost(t *testing.T) {
 }
 
 func TestReminders(t *testing.T) {
-	simulate(t, hourly(to(TypeSlack)), func(_ *testing.T, r *rig) {
+	simulate(t, hourly(to(TypeSlack)), func(r *rig) {
 		a := opened("a", warning)
 		r.tell(a)
 		r.pass(90 * time.Minute)
@@ -71,7 +71,7 @@ func TestReminders(t *testing.T) {
 }
 
 func TestSilences(t *testing.T) {
-	simulate(t, hourly(to(TypeWebhook)), func(_ *testing.T, r *rig) {
+	simulate(t, hourly(to(TypeWebhook)), func(r *rig) {
 		a, b := opened("a", warning), opened("b", warning)
 		r.tell(silenced(a), silenced(b), ended(silenced(b)), ended(b))
 		r.pass(2 * time.Hour)
@@ -88,7 +88,7 @@ func TestSilences(t *testing.T) {
 }
 
 func TestASilenceHoldsBackWhatIsOwedButNotItsResolution(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(_ *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		r.answer(failing("", 504))
 		a := opened("a", warning)
 		r.tell(a, silenced(a))
@@ -101,14 +101,14 @@ func TestASilenceHoldsBackWhatIsOwedButNotItsResolution(t *testing.T) {
 }
 
 func TestReconfigure(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		a, b := opened("a", critical), opened("b", critical)
 		r.tell(a, b)
 		r.take()
 
 		r.Reconfigure(to("carrier-pigeon"))
 		if !strings.Contains(r.logged.String(), "kept the old receivers") {
-			t.Errorf("logged %s", &r.logged)
+			r.t.Errorf("logged %s", &r.logged)
 		}
 		r.Reconfigure(to(TypePagerDuty))
 		r.tell(a, ended(b))
@@ -127,15 +127,15 @@ func TestReconfigure(t *testing.T) {
 		r.crash(back)
 		r.pass(21 * time.Hour)
 		saved, _ := r.ledger.read()
-		testkit.Equal(t, "records after 23 h", len(saved), 1)
+		testkit.Equal(r.t, "records after 23 h", len(saved), 1)
 		r.pass(time.Hour)
 		r.expectSettled()
-		testkit.Equal(t, "dropped", r.counts.Dropped.Load(), 1)
+		testkit.Equal(r.t, "dropped", r.counts.Dropped.Load(), 1)
 	})
 }
 
 func TestANewServiceUnderAnOldNameHearsAfresh(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(_ *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		a := opened("a", critical)
 		r.tell(a)
 		changed := to(TypePagerDuty)
@@ -162,7 +162,7 @@ func TestBadSettings(t *testing.T) {
 }
 
 func TestHeartbeat(t *testing.T) {
-	simulate(t, Settings{HeartbeatURL: "http://pulse.invalid/"}, func(_ *testing.T, r *rig) {
+	simulate(t, Settings{HeartbeatURL: "http://pulse.invalid/"}, func(r *rig) {
 		r.pass(time.Minute)
 		r.setAlive(false)
 		r.pass(9 * time.Minute)

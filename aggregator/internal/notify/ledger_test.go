@@ -33,7 +33,7 @@ func TestStoredFormat(t *testing.T) {
 }
 
 func TestACrashLosesNothingAndRepeatsNothing(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(_ *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		told, over, owed := opened("told", warning), opened("over", warning), opened("owed", warning)
 		r.tell(told, over, ended(over))
 		r.take()
@@ -49,7 +49,7 @@ func TestACrashLosesNothingAndRepeatsNothing(t *testing.T) {
 }
 
 func TestAnIncidentThatARestartForgotIsResolved(t *testing.T) {
-	simulate(t, to(TypePagerDuty), func(_ *testing.T, r *rig) {
+	simulate(t, to(TypePagerDuty), func(r *rig) {
 		r.tell(opened("a", critical))
 		r.crash(to(TypePagerDuty))
 		r.pass(time.Hour)
@@ -59,13 +59,13 @@ func TestAnIncidentThatARestartForgotIsResolved(t *testing.T) {
 }
 
 func TestADamagedRecordDoesNotStopAlerting(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		r.ledger.Save("webhook/a", []byte(`{"recei`))
 		r.ledger.Save("webhook/b", []byte(`null`))
 		r.crash(to(TypeWebhook))
 		r.tell(opened("a", warning))
 		r.expect("0s webhook firing a warning")
-		testkit.Equal(t, "complaints", strings.Count(r.logged.String(), "damaged"), 2)
+		testkit.Equal(r.t, "complaints", strings.Count(r.logged.String(), "damaged"), 2)
 	})
 }
 
@@ -73,7 +73,7 @@ func TestEveryIncidentArrivesOnceThroughOutagesAndCrashes(t *testing.T) {
 	testkit.Property(t, func(rt *rapid.T) {
 		moves := rapid.SliceOfN(rapid.SampledFrom([]string{"open", "end", "down", "up", "wait", "crash", "reload"}), 0, 40).Draw(rt, "moves")
 		settings := to(TypeWebhook, TypePagerDuty)
-		simulate(t, settings, func(t *testing.T, r *rig) {
+		simulate(t, settings, func(r *rig) {
 			var all []incident.Incident
 			over := 0
 			end := func() {
@@ -112,13 +112,13 @@ func TestEveryIncidentArrivesOnceThroughOutagesAndCrashes(t *testing.T) {
 			r.expectSettled()
 
 			accepted := r.take()
-			testkit.Equal(t, fmt.Sprint("deliveries after ", moves), len(accepted), 4*len(all))
+			testkit.Equal(r.t, fmt.Sprint("deliveries after ", moves), len(accepted), 4*len(all))
 			for _, in := range all {
 				at := func(what string) int {
 					return slices.IndexFunc(accepted, func(line string) bool { return strings.Contains(line, what+" "+in.ID) })
 				}
 				if at("firing") < 0 || at("resolved") < at("firing") || at("trigger") < 0 || at("resolve") < at("trigger") {
-					t.Errorf("after %v, %s is missing or out of order in %q", moves, in.ID, accepted)
+					r.t.Errorf("after %v, %s is missing or out of order in %q", moves, in.ID, accepted)
 				}
 			}
 		})

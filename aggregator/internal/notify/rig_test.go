@@ -116,13 +116,13 @@ type rig struct {
 	accepted []string
 }
 
-func simulate(t *testing.T, settings Settings, test func(*testing.T, *rig)) {
+func simulate(t *testing.T, settings Settings, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, began: time.Now(), ledger: &memoryLedger{values: map[string][]byte{}}}
 		r.start(settings)
 		defer func() { r.stop() }()
-		test(t, r)
+		test(r)
 	})
 }
 

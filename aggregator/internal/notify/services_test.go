@@ -96,7 +96,7 @@ func TestSlackTextStaysTextAndFits(t *testing.T) {
 }
 
 func TestSlackGetsOneMessageASecondAndNewsFirst(t *testing.T) {
-	simulate(t, hourly(to(TypeSlack)), func(_ *testing.T, r *rig) {
+	simulate(t, hourly(to(TypeSlack)), func(r *rig) {
 		r.tell(opened("a", warning), opened("b", warning), opened("c", warning), opened("d", warning))
 		r.pass(time.Minute)
 		const text = "WARNING: HostLost in train: summary"
@@ -142,13 +142,13 @@ func TestAlertmanagersAlertsAreRenewedAndTheirEndsRepeated(t *testing.T) {
 		}
 		return requests
 	}
-	simulate(t, to(TypeAlertmanager), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeAlertmanager), func(r *rig) {
 		a := opened("a", warning)
 		r.tell(a)
 		_, before := r.ledger.read()
 		r.pass(2 * time.Minute)
 		_, after := r.ledger.read()
-		testkit.Equal(t, "writes for renewals", after, before)
+		testkit.Equal(r.t, "writes for renewals", after, before)
 		r.tell(silenced(risen(a)))
 		r.pass(time.Minute)
 		r.expect(each(0, 3, "firing a warning")...)
@@ -162,7 +162,7 @@ func TestAlertmanagersAlertsAreRenewedAndTheirEndsRepeated(t *testing.T) {
 		r.expect(each(10, 10, "firing a critical")...)
 
 		r.tell(ended(risen(a)))
-		testkit.Equal(t, "queued", r.counts.Queued.Load(), 0)
+		testkit.Equal(r.t, "queued", r.counts.Queued.Load(), 0)
 		r.pass(time.Hour)
 		r.expect(each(10, 15, "resolved a critical")...)
 		r.expectSettled()

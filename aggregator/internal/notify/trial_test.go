@@ -39,7 +39,7 @@ func (r *rig) actions() (actions []string) {
 }
 
 func TestTrialsRunTogetherAndReportTheAnswers(t *testing.T) {
-	simulate(t, to(TypeWebhook, TypeSlack, TypePagerDuty, TypeAlertmanager), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook, TypeSlack, TypePagerDuty, TypeAlertmanager), func(r *rig) {
 		r.answer(func(w http.ResponseWriter, request *http.Request, what string) {
 			slow("webhook", time.Hour)(w, request, what)
 			slow("firing", 2*time.Second)(w, request, what)
@@ -47,16 +47,16 @@ func TestTrialsRunTogetherAndReportTheAnswers(t *testing.T) {
 				http.Error(w, "channel_is_archived\x1b", http.StatusGone)
 			}
 		})
-		testkit.Equal(t, "trials", r.trial(t.Context(), ""), []string{
+		testkit.Equal(r.t, "trials", r.trial(r.t.Context(), ""), []string{
 			"webhook false 10s no answer in time", `slack false 0s 410 Gone: channel_is_archived\x1b`, "pagerduty true 0s 200 OK", "alertmanager true 2s 200 OK",
 		})
-		testkit.Equal(t, "time", time.Since(r.began), attemptTimeout)
-		testkit.Equal(t, "actions", r.actions(), []string{"trigger", "resolve"})
+		testkit.Equal(r.t, "time", time.Since(r.began), attemptTimeout)
+		testkit.Equal(r.t, "actions", r.actions(), []string{"trigger", "resolve"})
 		r.expectSettled()
 
-		_, err := r.Trial(t.Context(), "slak")
-		testkit.Equal(t, "error", fmt.Sprint(err), `no such receiver: "slak"; configured: webhook, slack, pagerduty, alertmanager`)
-		testkit.Equal(t, "is unknown", errors.Is(err, ErrUnknownReceiver), true)
+		_, err := r.Trial(r.t.Context(), "slak")
+		testkit.Equal(r.t, "error", fmt.Sprint(err), `no such receiver: "slak"; configured: webhook, slack, pagerduty, alertmanager`)
+		testkit.Equal(r.t, "is unknown", errors.Is(err, ErrUnknownReceiver), true)
 	})
 }
 
@@ -71,13 +71,13 @@ func TestATrialLeavesNoAlertOpen(t *testing.T) {
 		{slow("trigger", time.Hour), "3s no answer in time", []string{"resolve"}},
 		{failing("resolve", 429), "0s it took the alert, but not its resolution: 429 Too Many Requests", []string{"trigger", "resolve"}},
 	} {
-		simulate(t, to(TypeWebhook, TypePagerDuty), func(t *testing.T, r *rig) {
+		simulate(t, to(TypeWebhook, TypePagerDuty), func(r *rig) {
 			r.answer(c.answer)
-			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			ctx, cancel := context.WithTimeout(r.t.Context(), 3*time.Second)
 			defer cancel()
-			testkit.Equal(t, "trial", r.trial(ctx, TypePagerDuty), []string{"pagerduty false " + c.want})
+			testkit.Equal(r.t, "trial", r.trial(ctx, TypePagerDuty), []string{"pagerduty false " + c.want})
 			r.crash(to(TypePagerDuty))
-			testkit.Equal(t, c.want, r.actions(), c.actions)
+			testkit.Equal(r.t, c.want, r.actions(), c.actions)
 			r.expectSettled()
 		})
 	}

@@ -11,37 +11,37 @@ import (
 )
 
 func TestWhatHappensWhileAReceiverIsDownArrivesInOrder(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		r.answer(failing("", 500))
 		a := opened("a", warning)
 		r.tell(a, ended(a), opened("b", warning))
 		r.pass(time.Minute)
-		testkit.Equal(t, "queued", r.counts.Queued.Load(), 3)
-		testkit.Equal(t, "failed", r.counts.Failed.Load(), 16)
+		testkit.Equal(r.t, "queued", r.counts.Queued.Load(), 3)
+		testkit.Equal(r.t, "failed", r.counts.Failed.Load(), 16)
 		r.answer(nil)
 		r.pass(time.Minute)
 		r.expect("1m0.5s webhook firing a warning", "1m0.5s webhook resolved a warning", "1m0.5s webhook firing b warning")
-		testkit.Equal(t, "queued", r.counts.Queued.Load(), 0)
-		testkit.Equal(t, "log lines", strings.Count(r.logged.String(), "\n"), 2)
+		testkit.Equal(r.t, "queued", r.counts.Queued.Load(), 0)
+		testkit.Equal(r.t, "log lines", strings.Count(r.logged.String(), "\n"), 2)
 	})
 }
 
 func TestOneRefusedMessageHoldsUpNoOther(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		r.answer(failing(" a ", 400))
 		a, b := opened("a", warning), opened("b", warning)
 		r.tell(a, ended(a), b, ended(b))
 		r.pass(25 * time.Hour)
 		r.expect("0s webhook firing b warning", "0s webhook resolved b warning")
 		r.expectSettled()
-		testkit.Equal(t, "dropped", r.counts.Dropped.Load(), 2)
-		testkit.Equal(t, "log lines", strings.Count(r.logged.String(), "\n"), 2)
+		testkit.Equal(r.t, "dropped", r.counts.Dropped.Load(), 2)
+		testkit.Equal(r.t, "log lines", strings.Count(r.logged.String(), "\n"), 2)
 	})
 }
 
 func TestARateLimitPausesTheWholeReceiver(t *testing.T) {
 	for header, want := range map[string]string{"40": "40s", "": "500ms", "soon": "500ms", "99999999": "5m0s", "Sat, 01 Jan 2000 00:02:00 GMT": "2m0s"} {
-		simulate(t, to(TypeWebhook), func(_ *testing.T, r *rig) {
+		simulate(t, to(TypeWebhook), func(r *rig) {
 			r.answer(func(w http.ResponseWriter, _ *http.Request, _ string) {
 				w.Header().Set("Retry-After", header)
 				w.WriteHeader(http.StatusTooManyRequests)
@@ -56,7 +56,7 @@ func TestARateLimitPausesTheWholeReceiver(t *testing.T) {
 }
 
 func TestAHungReceiverDelaysNoOther(t *testing.T) {
-	simulate(t, to(TypeWebhook, TypePagerDuty), func(_ *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook, TypePagerDuty), func(r *rig) {
 		r.answer(slow("webhook", time.Hour))
 		r.tell(opened("a", critical), opened("b", critical))
 		r.answer(nil)
@@ -66,7 +66,7 @@ func TestAHungReceiverDelaysNoOther(t *testing.T) {
 }
 
 func TestAMendedURLIsTriedAtOnce(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(_ *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		r.answer(failing("webhook", 404))
 		r.tell(opened("a", critical))
 		r.pass(time.Minute)
@@ -78,11 +78,11 @@ func TestAMendedURLIsTriedAtOnce(t *testing.T) {
 }
 
 func TestAStopGoesOnForAMoment(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		r.answer(slow("", 800*time.Millisecond))
 		r.tell(opened("a", warning), opened("b", warning), opened("c", warning))
 		r.stop()
-		testkit.Equal(t, "time to stop", time.Since(r.began), drainTime)
+		testkit.Equal(r.t, "time to stop", time.Since(r.began), drainTime)
 		r.answer(nil)
 		r.start(to(TypeWebhook))
 		r.expect("800ms webhook firing a warning", "1.6s webhook firing b warning", "2s webhook firing c warning")
@@ -90,7 +90,7 @@ func TestAStopGoesOnForAMoment(t *testing.T) {
 }
 
 func TestAFullQueueKeepsWhatIsOpen(t *testing.T) {
-	simulate(t, to(TypeWebhook), func(t *testing.T, r *rig) {
+	simulate(t, to(TypeWebhook), func(r *rig) {
 		r.stop()
 		for i := range maxEntries {
 			r.Update(opened(fmt.Sprint(i), warning))
@@ -99,9 +99,9 @@ func TestAFullQueueKeepsWhatIsOpen(t *testing.T) {
 		r.Update(opened("kept", warning))
 		r.Update(opened("dropped", warning))
 		saved, _ := r.ledger.read()
-		testkit.Equal(t, "records", len(saved), maxEntries)
-		testkit.Equal(t, "kept", saved["webhook/kept"] != nil && saved["webhook/7"] == nil, true)
-		testkit.Equal(t, "dropped", r.counts.Dropped.Load(), 3)
-		testkit.Equal(t, "queued", r.counts.Queued.Load(), maxEntries)
+		testkit.Equal(r.t, "records", len(saved), maxEntries)
+		testkit.Equal(r.t, "kept", saved["webhook/kept"] != nil && saved["webhook/7"] == nil, true)
+		testkit.Equal(r.t, "dropped", r.counts.Dropped.Load(), 3)
+		testkit.Equal(r.t, "queued", r.counts.Queued.Load(), maxEntries)
 	})
 }
