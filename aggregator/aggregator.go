@@ -12,35 +12,36 @@ import (
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/api"
 	"github.com/fleetmon/fleetmon/aggregator/internal/broker"
+	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
 	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
 	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
+	"github.com/fleetmon/fleetmon/aggregator/internal/store"
 	"github.com/fleetmon/fleetmon/aggregator/internal/web"
 	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/settings"
 )
 
-// Run serves until ctx ends, and then returns nil. It fails for a bad Config or a
-// port that it cannot have, but outlasts any outage of NATS or of a receiver.
+// Run serves until ctx ends, and then returns nil. It fails for a bad Config, or a port or
+// data directory that it cannot have, but outlasts any outage of NATS, a receiver or the disk.
 func Run(ctx context.Context, config Config) error {
 	config, err := config.completed()
 	if err != nil {
 		return settings.Invalid{Err: err}
 	}
-	var notifications notify.Counts
-	var receivers []notify.ReceiverSettings
-	for _, flag := range []struct {
-		service string
-		urls    []string
-	}{{notify.TypeWebhook, config.Webhooks}, {notify.TypeAlertmanager, config.Alertmanagers}} {
-		for i, address := range flag.urls {
-			if err := notify.CheckURL(address); err != nil {
-				return settings.Invalid{Err: fmt.Errorf("--%s: %w", flag.service, err)}
-			}
-			receivers = append(receivers, notify.ReceiverSettings{Name: fmt.Sprint(flag.service, "-", i+1), Type: flag.service, URL: address})
-		}
+	// The directory comes before the ports, as a second aggregator on it would find those taken too.
+	disk, tables, err := store.Open(config.DataDir, config.Log)
+	if err != nil {
+		return fmt.Errorf("--data-dir: %w", err)
 	}
-	dispatcher, err := notify.NewDispatcher(notify.Settings{Receivers: receivers}, nil, noLedger{}, &notifications, config.Log)
+	defer func() {
+		if err := disk.Close(); err != nil {
+			config.Log.Error("the last changes were not saved", "error", err)
+		}
+	}()
+	m := monitor.Resume(monitor.Options{Name: config.Name, Now: time.Now, Settings: config.monitorSettings(), Storage: disk}, tables)
+	var notifications notify.Counts
+	dispatcher, err := notify.NewDispatcher(config.notifySettings(), tables[ledgerTable], ledger{disk}, &notifications, config.Log)
 	if err != nil {
 		return settings.Invalid{Err: err}
 	}
@@ -57,10 +58,6 @@ func Run(ctx context.Context, config Config) error {
 	defer httpListener.Close()
 	addrs := Addrs{GRPC: grpcListener.Addr().String(), HTTP: httpListener.Addr().String()}
 
-	m := monitor.New(monitor.Options{
-		Name: config.Name, Now: time.Now, Delays: health.Delays{Stale: config.StaleAfter, Lost: config.LostAfter},
-		SettleTime: config.SettleTime, ResolveAfter: config.ResolveAfter,
-	})
 	options := bus.Options{URLs: config.NATS, Name: "fleet-aggregator " + config.Name, Log: config.Log, OnReport: receiver(m, config.Log)}
 	if len(config.NATS) == 0 {
 		embedded, err := broker.Start(config.NATSListen, config.Log)
@@ -74,23 +71,48 @@ func Run(ctx context.Context, config Config) error {
 	defer link.Close()
 
 	config.Log.Info("listening", "nats", addrs.NATS, "grpc", addrs.GRPC, "http", addrs.HTTP)
-	if len(receivers) == 0 {
-		config.Log.Info("no --webhook is set, so incidents show only here and in fleetctl")
+	if len(config.notifySettings().Receivers) == 0 {
+		config.Log.Info("no --webhook or other receiver is set, so incidents show only here and in fleetctl")
+	}
+	if config.DataDir == "" {
+		config.Log.Info("no --data-dir is set, so a restart forgets lost hosts, incidents, silences and undelivered notifications")
 	}
 	if config.OnListening != nil {
 		config.OnListening(addrs)
 	}
 
+	j := &judge{config: config, monitor: m, disk: disk, dispatcher: dispatcher}
+	j.remind()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return api.Serve(ctx, grpcListener, m) })
+	group.Go(func() error {
+		return api.Serve(ctx, grpcListener, api.Backend{Monitor: m, Sync: disk.Sync, Volatile: config.DataDir == "", Trial: dispatcher.Trial})
+	})
 	group.Go(func() error { return web.Serve(ctx, httpListener, m, &notifications) })
 	group.Go(func() error { keepHearing(ctx, link, m); return nil })
-	group.Go(func() error { keepJudging(ctx, m, dispatcher, config.Log); return nil })
-	group.Go(func() error { dispatcher.Run(ctx, func() bool { return true }); return nil })
+	group.Go(func() error { j.run(ctx); return nil })
+	group.Go(func() error { dispatcher.Run(ctx, m.Works); return nil })
 	return group.Wait()
 }
 
-// noLedger keeps nothing across a restart.
-type noLedger struct{}
+func (c Config) monitorSettings() monitor.Settings {
+	return monitor.Settings{
+		Delays: health.Delays{
+			Stale: c.StaleAfter, Lost: c.LostAfter, Stopped: c.StoppedAfter, Incomplete: c.IncompleteAfter,
+			Preemption: c.PreemptionWindow, Absent: c.AbsentAfter, ErrorMemory: c.ErrorMemory,
+		},
+		Incidents: incident.Settings{
+			ResolveAfter: c.ResolveAfter, GroupChips: c.GroupChips, GroupHosts: c.GroupHosts,
+			StalledAfter: c.StalledAfter, BlindAfter: c.BlindAfter, Runbook: c.RunbookURL,
+		},
+		SettleTime: c.SettleTime, MaxTemperature: c.MaxTemperature,
+	}
+}
 
-func (noLedger) Save(string, []byte) {}
+// ledgerTable holds what each receiver was told, and is still owed.
+const ledgerTable = "notifications"
+
+type ledger struct{ disk *store.Store }
+
+func (l ledger) Save(key string, value []byte) {
+	l.disk.Save(store.Record{Table: ledgerTable, Key: key, Value: value})
+}

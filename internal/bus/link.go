@@ -34,11 +34,12 @@ type Options struct {
 // Link is a connection to NATS that never gives up, and never replays what was
 // published during an outage.
 type Link struct {
-	options Options
-	conn    atomic.Pointer[nats.Conn]
-	breaks  atomic.Uint64
-	stop    context.CancelFunc
-	done    chan struct{}
+	options   Options
+	conn      atomic.Pointer[nats.Conn]
+	breaks    atomic.Uint64
+	overflows atomic.Uint64
+	stop      context.CancelFunc
+	done      chan struct{}
 
 	mu       sync.Mutex
 	warnedAt map[string]time.Time
@@ -114,7 +115,12 @@ func (l *Link) dial(closed chan struct{}) (*nats.Conn, error) {
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { l.interrupted("lost the NATS connection", err) }),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { l.interrupted("cannot reach NATS; still trying", err) }),
 		// A denied publish and an overflowing subscription show only here.
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.interrupted("NATS reported an error", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrSlowConsumer) {
+				l.overflows.Add(1)
+			}
+			l.interrupted("NATS reported an error", err)
+		}),
 	)
 	if err != nil || l.options.OnReport == nil {
 		return conn, err
@@ -144,6 +150,9 @@ func (l *Link) interrupted(message string, cause error) {
 
 // Breaks counts the events in which messages may have been missed.
 func (l *Link) Breaks() uint64 { return l.breaks.Load() }
+
+// Overflows counts the times that messages were dropped because OnReport could not keep up.
+func (l *Link) Overflows() uint64 { return l.overflows.Load() }
 
 // Publish sends data, or drops it and says so if there is no connection.
 func (l *Link) Publish(subject string, data []byte) error {

@@ -20,9 +20,10 @@ const (
 	// On Power, a frozen slot reads as all ones until the kernel's EEH has reset it,
 	// for which that may also take the card off the bus.
 	confirmOnPower = time.Minute
-	// After a boot, chips get this long to appear, and then to find their driver.
-	bootGrace   = 2 * time.Minute
-	driverGrace = 5 * time.Minute
+	// After a boot, chips get this long to appear.
+	bootGrace = 2 * time.Minute
+	// DriverGrace is how long they get to find their driver.
+	DriverGrace = 5 * time.Minute
 )
 
 // Chip gives a chip's health, and the reason if that is not OK. A dead chip stays
@@ -57,7 +58,7 @@ func (c Clock) Chip(h *inventory.Host, slot *inventory.Slot) (fleetv1.Health, st
 		return unknown, "not answering; confirming"
 	case slot.Fatal.Within(c.ErrorMemory, c.Now) && !slot.Virtual:
 		return unknown, slot.Fatal.Text + "; confirming"
-	case slot.Driverless.Active() && h.Uptime < driverGrace:
+	case slot.Driverless.Active() && h.Uptime < DriverGrace:
 		return unknown, "no driver bound yet"
 	}
 	if reason, _ := c.Degradation(h, slot); reason != "" {

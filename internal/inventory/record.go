@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/fleetmon/fleetmon/internal/grid"
-	"github.com/fleetmon/fleetmon/internal/pairing"
 	"github.com/fleetmon/fleetmon/internal/topology"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -76,6 +75,7 @@ type slotRecord struct {
 	HadNodes    bool   `json:"had_nodes,omitempty"`
 	Excused     bool   `json:"excused,omitempty"`
 	Forgiven    bool   `json:"forgiven,omitempty"`
+	Number      int    `json:"number"`
 	Wear
 }
 
@@ -110,7 +110,7 @@ func (h *Host) gist(state HostStates) hostGist {
 }
 
 func (s *Slot) record() slotRecord {
-	r := slotRecord{s.Address, s.Kind, s.Virtual, s.Missing, s.NodeMissing, s.Mute, s.Condemned, s.WasWhole, s.HadNodes, s.Excused, s.Forgiven, s.Wear}
+	r := slotRecord{s.Address, s.Kind, s.Virtual, s.Missing, s.NodeMissing, s.Mute, s.Condemned, s.WasWhole, s.HadNodes, s.Excused, s.Forgiven, s.lastNumber, s.Wear}
 	coarsen(&r.Missing, &r.NodeMissing, &r.Mute, &r.Condemned, &r.Fatal.Span, &r.NonFatal.Span, &r.Slow, &r.Unlisted, &r.Lamed, &r.Driverless, &r.Hot)
 	return r
 }
@@ -227,6 +227,7 @@ func (inv *Inventory) recall(key string, r hostRecord, report *fleetv1.Report) {
 		Name: r.Name, InstanceID: r.InstanceID, Declared: Declared{r.AcceleratorType, r.geometry(), r.Worker},
 		Report: report, FirstHeard: r.FirstHeard, LastHeard: r.LastHeard, Uptime: r.Uptime, Preemptible: r.Preemptible, Warning: r.Warning,
 		Work:     Work{Jobs: r.Jobs, JobsEnded: r.JobsEnded, link: r.Link},
+		Errors:   Errors{r.Hardware, r.Node, r.Runtime, r.Quarantine, r.LoggedUnixMs, r.RuntimeErrorStands},
 		Recalled: true, fromMetadata: r.FromMetadata, chipsExpected: r.ChipsExpected, guest: r.Guest, gapsRanked: r.GapsRanked,
 		bootID: r.BootID, bootHeard: r.BootHeard, given: topology.None, driver: topology.None, saved: savedAs{key: key},
 	}
@@ -235,7 +236,7 @@ func (inv *Inventory) recall(key string, r hostRecord, report *fleetv1.Report) {
 	h.remembered, h.Slice.RunningSince, h.Slice.WasWhole = r.Remembered, r.SliceRunning, r.SliceWasWhole
 	for _, s := range r.Slots {
 		slot := &Slot{Address: s.Address, Kind: s.Kind, Virtual: s.Virtual, Missing: s.Missing, NodeMissing: s.NodeMissing, Mute: s.Mute, Condemned: s.Condemned,
-			WasWhole: s.WasWhole, HadNodes: s.HadNodes, Excused: s.Excused, Forgiven: s.Forgiven, lastNumber: pairing.None}
+			WasWhole: s.WasWhole, HadNodes: s.HadNodes, Excused: s.Excused, Forgiven: s.Forgiven, lastNumber: s.Number, Wear: s.Wear}
 		if i := slices.IndexFunc(report.GetChips(), func(c *fleetv1.BusChip) bool { return c.GetPciAddress() == s.Address }); i >= 0 {
 			slot.Chip = report.GetChips()[i]
 		}
@@ -243,11 +244,6 @@ func (inv *Inventory) recall(key string, r hostRecord, report *fleetv1.Report) {
 	}
 	h.observeHolders(report.GetHolders())
 	h.observeRuntime(report.GetDevices())
-	// These come last, as the two calls above take a report without a runtime for the end of a job.
-	h.Errors = Errors{r.Hardware, r.Node, r.Runtime, r.Quarantine, r.LoggedUnixMs, r.RuntimeErrorStands}
-	for _, slot := range h.Slots {
-		slot.Wear = r.Slots[slices.IndexFunc(r.Slots, func(s slotRecord) bool { return s.Address == slot.Address })].Wear
-	}
 	if report.GetGoodbye() {
 		inv.followRename(h)
 	}

@@ -53,6 +53,19 @@ func (inv *Inventory) retireReplaced(s *Slice, state HostStates) *Slice {
 	if len(silent) == 0 || len(silent) == len(s.Hosts) {
 		return s
 	}
+	silent = slices.DeleteFunc(silent, func(old *Host) bool {
+		// This is how an operator ends a conflict of names.
+		yields := old.Report.GetGoodbye() && slices.ContainsFunc(inv.byName[old.Name], func(h *Host) bool {
+			return h.Slice == s && h.FirstHeard.Before(old.LastHeard) && state(h) == fleetv1.HostState_HOST_STATE_UP
+		})
+		if yields {
+			inv.retire(old, "stopped, and left its name to the other machine")
+		}
+		return yields
+	})
+	if len(silent) == 0 {
+		return s
+	}
 	byLastHeard := func(a, b *Host) int { return a.LastHeard.Compare(b.LastHeard) }
 	earliest, latest := slices.MinFunc(silent, byLastHeard).LastHeard, slices.MaxFunc(silent, byLastHeard).LastHeard
 	newcomers := slices.DeleteFunc(slices.Clone(s.Hosts), func(h *Host) bool {

@@ -55,7 +55,7 @@ func (h *Host) observeRuntime(devices []*fleetv1.RuntimeDevice) {
 // forgetRuntime is for the end of a job, as the next may number its chips and runs otherwise.
 func (h *Host) forgetRuntime() {
 	for _, slot := range h.Slots {
-		slot.lastNumber, slot.listed, slot.Unlisted = pairing.None, false, Span{}
+		slot.lastNumber, slot.Listed, slot.Unlisted = pairing.None, false, Span{}
 	}
 	h.Cores, h.runtimeErrorStands = nil, false
 }

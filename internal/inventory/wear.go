@@ -29,8 +29,8 @@ type Wear struct {
 	FatalCount    counter      `json:"fatal_count,omitzero"`
 	NonFatalCount counter      `json:"non_fatal_count,omitzero"`
 	Thaws         [2]time.Time `json:"thaws,omitzero"`
-
-	listed bool
+	// Listed says that the running job has shown the chip's id.
+	Listed bool `json:"listed,omitempty"`
 }
 
 // Link is a PCIe link's speed, in GT/s, and its number of lanes.
@@ -64,8 +64,8 @@ func (inv *Inventory) observeWear(h *Host, s *Slot, now time.Time) {
 	mark := h.Mark()
 	if h.Read(fleetv1.Source_SOURCE_LIBTPU) && len(h.Numbers) > 0 {
 		// The id of a chip that was amiss is no news.
-		s.listed = len(s.Runtime.Devices) > 0 && !s.Amiss() || s.listed && s.Holder != nil && !s.Amiss()
-		s.Unlisted.observe(s.listed && s.lastNumber != pairing.None && !slices.Contains(h.Numbers, s.lastNumber), now, mark)
+		s.Listed = len(s.Runtime.Devices) > 0 && !s.Amiss() || s.Listed && s.Holder != nil && !s.Amiss()
+		s.Unlisted.observe(s.Listed && s.lastNumber != pairing.None && !slices.Contains(h.Numbers, s.lastNumber), now, mark)
 	}
 	if !h.Read(fleetv1.Source_SOURCE_PCI) || s.Missing.Active() {
 		return

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
+	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
 	"github.com/fleetmon/fleetmon/internal/inventory"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
@@ -28,16 +29,26 @@ const (
 	frameInterval = time.Second
 )
 
+// Backend is what the API works on.
+type Backend struct {
+	Monitor *monitor.Monitor
+	// Sync waits until the monitor's changes are on disk. Volatile says that there is none.
+	Sync     func(context.Context) error
+	Volatile bool
+	// Trial tries one receiver, or all for the empty name.
+	Trial func(ctx context.Context, receiver string) ([]*fleetv1.Trial, error)
+}
+
 // Serve answers on listener until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, m *monitor.Monitor) error {
+func Serve(ctx context.Context, listener net.Listener, backend Backend) error {
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
-	fleetv1.RegisterFleetServiceServer(server, &service{monitor: m})
+	fleetv1.RegisterFleetServiceServer(server, &service{Backend: backend})
 	checks := health.NewServer()
 	checks.SetServingStatus(fleetv1.FleetService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
 	healthpb.RegisterHealthServer(server, checks)
 	reflection.Register(server)
 
-	// Not GracefulStop, which would wait for every watcher. Nothing here writes.
+	// Not GracefulStop, which would wait for every watcher. A change is made in one piece or not at all.
 	defer context.AfterFunc(ctx, server.Stop)()
 	if err := server.Serve(listener); ctx.Err() == nil {
 		return err
@@ -47,35 +58,35 @@ func Serve(ctx context.Context, listener net.Listener, m *monitor.Monitor) error
 
 type service struct {
 	fleetv1.UnimplementedFleetServiceServer
-	monitor *monitor.Monitor
+	Backend
 }
 
 func (s *service) ListSlices(r *fleetv1.ListSlicesRequest, stream fleetv1.FleetService_ListSlicesServer) error {
-	return list(s.monitor, r.GetSlice(), view.View.Slices, func(batch []*fleetv1.Slice) error {
+	return list(s.Monitor, r.GetSlice(), view.View.Slices, func(batch []*fleetv1.Slice) error {
 		return stream.Send(&fleetv1.ListSlicesResponse{Slices: batch})
 	})
 }
 
 func (s *service) ListHosts(r *fleetv1.ListHostsRequest, stream fleetv1.FleetService_ListHostsServer) error {
-	return list(s.monitor, r.GetSlice(), view.View.Hosts, func(batch []*fleetv1.Host) error {
+	return list(s.Monitor, r.GetSlice(), view.View.Hosts, func(batch []*fleetv1.Host) error {
 		return stream.Send(&fleetv1.ListHostsResponse{Hosts: batch})
 	})
 }
 
 func (s *service) ListChips(r *fleetv1.ListChipsRequest, stream fleetv1.FleetService_ListChipsServer) error {
-	return list(s.monitor, r.GetSlice(), view.View.Chips, func(batch []*fleetv1.Chip) error {
+	return list(s.Monitor, r.GetSlice(), view.View.Chips, func(batch []*fleetv1.Chip) error {
 		return stream.Send(&fleetv1.ListChipsResponse{Chips: batch})
 	})
 }
 
 func (s *service) ListIncidents(r *fleetv1.ListIncidentsRequest, stream fleetv1.FleetService_ListIncidentsServer) error {
-	return list(s.monitor, r.GetSlice(), view.View.Incidents, func(batch []*fleetv1.Incident) error {
+	return list(s.Monitor, r.GetSlice(), view.View.Incidents, func(batch []*fleetv1.Incident) error {
 		return stream.Send(&fleetv1.ListIncidentsResponse{Incidents: batch})
 	})
 }
 
 func (s *service) ListMetrics(r *fleetv1.ListMetricsRequest, stream fleetv1.FleetService_ListMetricsServer) error {
-	return serve(s.monitor, func(v view.View) ([]*fleetv1.Metric, error) { return v.Metrics(r.GetHost()) }, func(batch []*fleetv1.Metric) error {
+	return serve(s.Monitor, func(v view.View) ([]*fleetv1.Metric, error) { return v.Metrics(r.GetHost()) }, func(batch []*fleetv1.Metric) error {
 		return stream.Send(&fleetv1.ListMetricsResponse{Metrics: batch})
 	})
 }
@@ -84,12 +95,10 @@ func (s *service) Watch(r *fleetv1.WatchRequest, stream fleetv1.FleetService_Wat
 	ticker := time.NewTicker(frameInterval)
 	defer ticker.Stop()
 	for {
-		news := s.monitor.News()
-		var frame *fleetv1.WatchResponse
-		var err error
-		s.monitor.Read(func(v view.View) { frame, err = v.Frame(r.GetSlice()) })
+		news := s.Monitor.News()
+		frame, err := ask(s.Monitor, func(v view.View) (*fleetv1.WatchResponse, error) { return v.Frame(r.GetSlice()) })
 		if err != nil {
-			return statusOf(err)
+			return err
 		}
 		if err := sendFrame(frame, stream.Send); err != nil {
 			return err
@@ -108,6 +117,7 @@ func sendFrame(frame *fleetv1.WatchResponse, send func(*fleetv1.WatchResponse) e
 	parts := slices.Concat(
 		wrap(frame.Slices, func(b []*fleetv1.Slice) *part { return &part{Slices: b} }),
 		wrap(frame.Incidents, func(b []*fleetv1.Incident) *part { return &part{Incidents: b} }),
+		wrap(frame.StalledJobs, func(b []*fleetv1.Job) *part { return &part{StalledJobs: b} }),
 		wrap(frame.Hosts, func(b []*fleetv1.Host) *part { return &part{Hosts: b} }),
 		wrap(frame.Chips, func(b []*fleetv1.Chip) *part { return &part{Chips: b} }),
 		[]*part{{Overview: frame.Overview, Focus: frame.Focus, EndOfFrame: true}},
@@ -131,11 +141,9 @@ func list[T proto.Message](m *monitor.Monitor, name string, build func(view.View
 // serve builds the rows under the monitor's lock and sends them outside it, so a
 // slow client holds up no report.
 func serve[T proto.Message](m *monitor.Monitor, build func(view.View) ([]T, error), send func([]T) error) error {
-	var rows []T
-	var err error
-	m.Read(func(v view.View) { rows, err = build(v) })
+	rows, err := ask(m, build)
 	if err != nil {
-		return statusOf(err)
+		return err
 	}
 	for _, batch := range wrap(rows, func(b []T) []T { return b }) {
 		if err := send(batch); err != nil {
@@ -158,8 +166,11 @@ func wrap[T proto.Message, M any](rows []T, message func([]T) M) (messages []M) 
 }
 
 func statusOf(err error) error {
-	if name, ok := errors.AsType[*view.NameError](err); ok && name.Ambiguous {
-		return status.Error(codes.InvalidArgument, err.Error())
+	code := codes.InvalidArgument
+	if name, ok := errors.AsType[*view.NameError](err); ok && !name.Ambiguous || errors.Is(err, notify.ErrUnknownReceiver) {
+		code = codes.NotFound
+	} else if _, ok := errors.AsType[monitor.Futile](err); ok {
+		code = codes.FailedPrecondition
 	}
-	return status.Error(codes.NotFound, err.Error())
+	return status.Error(code, err.Error())
 }

@@ -26,7 +26,7 @@ import (
 
 func start(t *testing.T, reports ...*fleetv1.Report) *grpc.ClientConn {
 	t.Helper()
-	m := monitor.New(monitor.Options{Now: time.Now, Delays: health.Delays{Stale: time.Hour, Lost: time.Hour}})
+	m := monitor.New(monitor.Options{Now: time.Now, Settings: monitor.Settings{Delays: health.Delays{Stale: time.Hour, Lost: time.Hour}}})
 	for _, report := range reports {
 		data, err := proto.Marshal(report)
 		testkit.Must(t, err)
@@ -36,7 +36,7 @@ func start(t *testing.T, reports ...*fleetv1.Report) *grpc.ClientConn {
 	testkit.Must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	served := make(chan error)
-	go func() { served <- Serve(ctx, listener, m) }()
+	go func() { served <- Serve(ctx, listener, Backend{Monitor: m}) }()
 	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	testkit.Must(t, err)
 	t.Cleanup(func() {

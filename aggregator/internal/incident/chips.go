@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/inventory"
+	"github.com/fleetmon/fleetmon/internal/spyre"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -30,7 +31,12 @@ func judgeDegradation(sc *scene, s subject) standing {
 		return verdict(false, is == fleetv1.Health_HEALTH_OK)
 	}
 	_, since := sc.Degradation(s.host, s.slot)
-	return verdict(s.host.LastHeard.Sub(since.First) >= health.ConfirmInPlace, false)
+	confirm := health.ConfirmInPlace
+	// An operator unbinds a Spyre card to hand it to another driver.
+	if s.slot.Kind == spyre.Kind && since == s.slot.Driverless {
+		confirm = health.DriverGrace
+	}
+	return verdict(s.host.LastHeard.Sub(since.First) >= confirm, false)
 }
 
 func maskDegradation(sc *scene, s subject) cause {

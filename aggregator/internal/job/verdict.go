@@ -40,6 +40,8 @@ func (j *Job) Judge(c health.Clock) Verdict {
 	hosts := vocab.Count(len(j.Hosts), "host")
 	if len(j.Slices) > 1 {
 		hosts += " of " + vocab.Count(len(j.Slices), "slice")
+	} else if len(j.Hosts) == 1 {
+		hosts = j.Hosts[0].Name
 	}
 	say := func(word, format string, args ...any) {
 		v.Word, v.Summary = word, j.Key.String()+" "+fmt.Sprintf(format, args...)
@@ -69,7 +71,9 @@ func (j *Job) Judge(c health.Clock) Verdict {
 	default:
 		say(Held, "holds %s, and is not seen to use them; its cores cannot be read", hosts)
 	}
-	if len(v.Suspects) > 0 {
+	if v.Word == Stalled && len(j.Hosts) == 1 {
+		v.Suspects = j.Hosts // there is no other
+	} else if len(v.Suspects) > 0 {
 		v.Summary += "; suspect " + vocab.Some(Names(v.Suspects), 3)
 	} else if v.Word == Stalled {
 		v.Summary += "; no host stands out"

@@ -158,7 +158,6 @@ func TestWhatCannotBeSeenNeitherDiesNorRecovers(t *testing.T) {
 func TestWhatIsNoDeath(t *testing.T) {
 	for name, change := range map[string]func(*world, *host){
 		"the job ends":       func(_ *world, h *host) { endJob(h) },
-		"an id drops out":    func(_ *world, h *host) { h.removeDevice(2) },
 		"duty cycle is zero": func(_ *world, h *host) { h.Devices[0].DutyPercent = new(0.0) },
 		"chips come up slowly after a reboot": func(w *world, h *host) {
 			h.reboot(5)
@@ -177,10 +176,6 @@ func TestWhatIsNoDeath(t *testing.T) {
 			for _, chip := range h.Chips {
 				chip.Functions[0].NodePresent = false
 			}
-		},
-		"no driver ever binds": func(_ *world, h *host) {
-			h.reboot(3600)
-			h.Chips[0].Functions[0].Driver, h.Chips[0].Functions[0].NodePresent = "", false
 		},
 		"an overtaken report arrives": func(w *world, _ *host) {
 			old := testkit.Pod("s", 2, 2, 1)[0]

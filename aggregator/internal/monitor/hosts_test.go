@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -8,11 +9,14 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-const host2Lost = "critical HostLost: s-w-2 has stopped reporting"
+const (
+	host2Lost = "critical HostLost: s-w-2 has stopped reporting"
+	deaf      = "critical MonitorBlind: the aggregator cannot hear NATS"
+)
 
 func TestAHostIsLostAndComesBack(t *testing.T) {
 	w, hosts := settledPod(t, 4, 4, 1)
-	silence(hosts[2]) // it last spoke a second ago
+	mute(hosts[2]) // it last spoke a second ago
 	w.run(3 * time.Second)
 	w.expectSlices("s degraded, 3/4 hosts, 12/16 chips")
 	w.run(8 * time.Second)
@@ -33,30 +37,31 @@ func TestALostHostOfAFreeSliceIsAWarning(t *testing.T) {
 	w, hosts := settledPod(t, 4, 4, 1)
 	endJob(hosts...)
 	w.run(time.Second)
-	silence(hosts[2])
+	mute(hosts[2])
 	w.run(time.Minute)
 	w.expect("warning HostLost: s-w-2 has stopped reporting")
 }
 
 func TestALostCubeIsOneIncident(t *testing.T) {
-	w, hosts := settledPod(t, 4, 4, 8)
-	silence(hosts[16:24]...)
-	w.run(time.Second)
-	silence(hosts[24:]...)
-	w.run(time.Minute)
+	w, hosts := runningPod(t, 4, 4, 8)
+	wait(812, hosts...)
+	mute(hosts[16:24]...)
+	w.run(2 * time.Second)
+	mute(hosts[24:]...)
+	w.run(15 * time.Minute)
 	w.expect("critical HostLost: all 16 hosts of cube (0,0,1) have stopped reporting")
 }
 
 func TestALostSliceIsOneIncidentAndLeavesAfterADay(t *testing.T) {
 	w, hosts := settledPod(t, 4, 4, 8)
-	silence(hosts...)
+	mute(hosts...)
 	w.run(time.Minute)
-	page := w.expect("critical HostLost: 32 hosts have stopped reporting: s-w-0, s-w-1, s-w-2 and 29 more")[0]
-	testkit.Equal(t, "last of the evidence", page.Evidence[len(page.Evidence)-1], "and 16 more")
+	page := w.expect("critical SliceLost: all 32 hosts of slice s have stopped reporting")[0]
+	testkit.Equal(t, "hosts", len(page.Hosts), 32)
 	w.expectSlices("s lost, 0/32 hosts, 0/128 chips")
 	w.now = w.now.Add(24 * time.Hour)
-	w.run(time.Second)
-	w.expect("resolved HostLost: silent for 24 h")
+	w.run(21 * time.Second)
+	w.expect("resolved SliceLost: silent for 24 h")
 	w.expectSlices()
 }
 
@@ -66,7 +71,7 @@ func TestSilenceThatIsNoLoss(t *testing.T) {
 			w.deaf = true
 			w.run(5 * time.Minute)
 			w.deaf = false
-			silence(hosts...)
+			mute(hosts...)
 			w.run(19 * time.Second)
 		},
 		"NATS is down, and the agents report each minute": func(w *world, hosts []*host) {
@@ -81,18 +86,18 @@ func TestSilenceThatIsNoLoss(t *testing.T) {
 		},
 		"the aggregator is paused": func(w *world, hosts []*host) {
 			w.now = w.now.Add(time.Minute)
-			silence(hosts...)
+			mute(hosts...)
 			w.run(19 * time.Second)
 		},
 		"the subscription overflows": func(w *world, hosts []*host) {
-			silence(hosts...)
+			mute(hosts...)
 			for range 60 {
 				w.breaks++
 				w.run(time.Second)
 			}
 		},
 		"a host is back before the page": func(w *world, hosts []*host) {
-			silence(hosts[2])
+			mute(hosts[2])
 			w.run(10 * time.Second)
 		},
 		"a host reports each half minute": func(w *world, hosts []*host) {
@@ -102,7 +107,7 @@ func TestSilenceThatIsNoLoss(t *testing.T) {
 			w.expectSlices("s ok, 4/4 hosts, 16/16 chips")
 		},
 		"a host's clock is an hour off": func(w *world, hosts []*host) {
-			hosts[2].SampledUnixMs = w.now.Add(-time.Hour).UnixMilli()
+			hosts[2].skew = -time.Hour
 			w.run(time.Minute)
 		},
 		"an agent is upgraded": func(w *world, hosts []*host) {
@@ -126,6 +131,9 @@ func TestSilenceThatIsNoLoss(t *testing.T) {
 				h.heal()
 			}
 			w.run(time.Minute)
+			if strings.HasPrefix(name, "NATS is down") {
+				w.expect(deaf, "resolved MonitorBlind: recovered")
+			}
 			w.expect()
 			w.expectSlices("s ok, 4/4 hosts, 16/16 chips")
 		})
@@ -134,14 +142,14 @@ func TestSilenceThatIsNoLoss(t *testing.T) {
 
 func TestAnOutageDelaysALossAndDoesNotEndIt(t *testing.T) {
 	w, hosts := settledPod(t, 4, 4, 1)
-	silence(hosts[2])
+	mute(hosts[2])
 	for _, want := range [][]string{{host2Lost}, nil} {
 		w.deaf = true
 		w.run(5 * time.Minute)
-		w.expect()
+		w.expect(deaf)
 		w.deaf = false
 		w.run(time.Minute)
-		w.expect(want...)
+		w.expect(append([]string{"resolved MonitorBlind: recovered"}, want...)...)
 	}
 	testkit.Equal(t, "open incidents", len(w.frame("").Incidents), 1)
 }
@@ -171,9 +179,9 @@ func TestAnAgentThatDoesNotReturnWithTheOthersIsMissed(t *testing.T) {
 		w.expect("critical HostLost: the agent on s-w-1 stopped while its slice runs on")
 
 		// A slice that is lost was not shut down.
-		silence(hosts[0])
+		mute(hosts[0])
 		w.run(5 * time.Minute)
-		w.expect("critical HostLost: s-w-0 has stopped reporting")
+		w.expect("critical SliceLost: all 2 hosts of slice s have stopped reporting")
 	}
 }
 
@@ -188,4 +196,11 @@ func TestASliceFormsWithoutAPage(t *testing.T) {
 	testkit.Equal(t, "the last host", []any{last.Name, last.GetWorker(), last.State}, []any{"", uint32(2), fleetv1.HostState_HOST_STATE_EXPECTED})
 	testkit.Equal(t, "holes", len(frame.Slices[0].Holes), 3)
 	w.expect()
+
+	w.run(4 * time.Minute)
+	page := w.expect("warning SliceIncomplete: slice s has only 5 of its 8 hosts")[0]
+	testkit.Equal(t, "evidence", page.Evidence[1], "never heard: worker 0, 1, 2")
+	w.add(reports[:3]...)
+	w.run(time.Minute)
+	w.expect("resolved SliceIncomplete: no host is waited for any more")
 }

@@ -49,7 +49,7 @@ func TestAReplacementRetiresTheLostHost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, hosts := settledPod(t, 4, 4, 1)
-			silence(hosts[2])
+			mute(hosts[2])
 			w.run(time.Minute)
 			spare := asNewMachines(testkit.Pod("s", 4, 4, 1)[2])[0]
 			likeness(spare)
@@ -64,7 +64,7 @@ func TestAReplacementRetiresTheLostHost(t *testing.T) {
 func TestAHostHeardAlongsideIsNoReplacement(t *testing.T) {
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[3].Membership.Worker = hosts[2].Membership.Worker
-	silence(hosts[2])
+	mute(hosts[2])
 	w.run(time.Minute)
 	w.expect(host2Lost)
 }
@@ -74,7 +74,7 @@ func TestANewcomerOfAnotherShapeReplacesNobody(t *testing.T) {
 	reports := testkit.Pod("s", 4, 4, 1)
 	silent := w.add(reports[:3]...)[2]
 	w.run(time.Second)
-	silence(silent)
+	mute(silent)
 	w.run(time.Minute)
 	reports[3].Membership.Geometry.Shape.Y = 8
 	w.add(reports[3])

@@ -135,6 +135,14 @@ func (m *Monitor) Hears() bool {
 	return m.hearing.Hears(m.options.Now())
 }
 
+// Works reports whether a fault would be noticed now: NATS answers, and the fleet is being judged.
+func (m *Monitor) Works() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := m.options.Now()
+	return m.hearing.Hears(now) && now.Sub(m.stepped) < 5*time.Second
+}
+
 // News returns a channel that closes when an incident next opens, changes or ends.
 func (m *Monitor) News() <-chan struct{} {
 	m.mu.Lock()

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+	"github.com/fleetmon/fleetmon/aggregator/internal/store"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
 	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/grid"
@@ -21,14 +22,17 @@ import (
 
 // world plays a fleet to a monitor, on a fake clock and with the shipped delays.
 type world struct {
-	t       testing.TB
-	monitor *Monitor
-	now     time.Time
-	hosts   []*host
+	t        testing.TB
+	monitor  *Monitor
+	now      time.Time
+	hosts    []*host
+	settings Settings
+	disk     *memoryDisk
 	// deaf means that NATS is down: no report arrives and no ping returns.
-	deaf   bool
-	breaks uint64
-	pages  []incident.Incident
+	deaf    bool
+	breaks  uint64
+	pages   []incident.Incident
+	reports int
 }
 
 // host sends its report each second, unless it is silent.
@@ -36,16 +40,65 @@ type host struct {
 	*fleetv1.Report
 	healthy *fleetv1.Report
 	silent  bool
+	// advancing moves its cores on with each report.
+	advancing bool
+	launches  uint32
+	// skew is how far its clock is ahead.
+	skew time.Duration
 }
 
 func newWorld(t testing.TB) *world {
 	t.Helper()
-	w := &world{t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
-	w.monitor = New(Options{
-		Now: func() time.Time { return w.now }, Delays: health.Delays{Stale: 3 * time.Second, Lost: 10 * time.Second},
-		SettleTime: 20 * time.Second, ResolveAfter: 30 * time.Second,
-	})
+	w := &world{t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), disk: &memoryDisk{tables: store.Tables{}}}
+	w.settings = Settings{
+		Delays: health.Delays{
+			Stale: 3 * time.Second, Lost: 10 * time.Second, Stopped: 2 * time.Minute, Incomplete: 15 * time.Minute,
+			Preemption: 15 * time.Minute, Absent: time.Hour, ErrorMemory: 30 * time.Minute,
+		},
+		Incidents: incident.Settings{
+			ResolveAfter: 30 * time.Second, GroupChips: 200 * time.Millisecond, GroupHosts: 2 * time.Second,
+			StalledAfter: 10 * time.Minute, BlindAfter: 15 * time.Second, Runbook: "https://example.com/runbook",
+		},
+		SettleTime: 20 * time.Second,
+	}
+	w.restart()
 	return w
+}
+
+// restart kills the monitor without warning, and starts another on what it had stored.
+func (w *world) restart() {
+	w.monitor = Resume(Options{Now: func() time.Time { return w.now }, Settings: w.settings, Storage: w.disk}, w.disk.tables)
+	testkit.Must(w.t, w.disk.abandoned)
+}
+
+type memoryDisk struct {
+	tables    store.Tables
+	writes    int
+	abandoned error
+}
+
+func (d *memoryDisk) Save(records ...store.Record) {
+	for _, r := range records {
+		if d.tables[r.Table] == nil {
+			d.tables[r.Table] = map[string][]byte{}
+		}
+		if d.tables[r.Table][r.Key] = r.Value; r.Value == nil {
+			delete(d.tables[r.Table], r.Key)
+		}
+		d.writes++
+	}
+}
+
+func (d *memoryDisk) Abandon(err error) { d.abandoned = err }
+func (d *memoryDisk) Problem() string   { return "" }
+
+func (d *memoryDisk) size() (bytes int) {
+	for _, table := range d.tables {
+		for key, value := range table {
+			bytes += len(key) + len(value)
+		}
+	}
+	return bytes
 }
 
 // settledPod is a world that has heard one busy slice, named s, for a while.
@@ -67,10 +120,17 @@ func (w *world) add(reports ...*fleetv1.Report) (added []*host) {
 
 func (w *world) send(h *host) {
 	h.Sequence++
+	h.SampledUnixMs = w.now.Add(h.skew).UnixMilli()
+	for _, core := range h.Cores {
+		if h.advancing {
+			*core.RunId = w.now.Unix()
+		}
+	}
 	w.deliver(h.Report)
 }
 
 func (w *world) deliver(report *fleetv1.Report) {
+	w.reports++
 	data, err := proto.Marshal(report)
 	testkit.Must(w.t, err)
 	if refusal := w.monitor.Receive(bus.ReportSubject(report.Membership.GetName(), report.Machine.Name), data); refusal != nil {
@@ -78,8 +138,16 @@ func (w *world) deliver(report *fleetv1.Report) {
 	}
 }
 
+// run steps each 100 ms, as the aggregator does, but only each second in the middle of a long wait.
 func (w *world) run(d time.Duration) {
-	for end := w.now.Add(d); w.now.Before(end); w.now = w.now.Add(100 * time.Millisecond) {
+	began, end := w.now, w.now.Add(d)
+	tick := func() time.Duration {
+		if w.now.Sub(began) > 15*time.Second && end.Sub(w.now) > 5*time.Second && w.now.Nanosecond() == 0 {
+			return time.Second
+		}
+		return 100 * time.Millisecond
+	}
+	for ; w.now.Before(end); w.now = w.now.Add(tick()) {
 		if w.deaf {
 			w.breaks++
 		} else {
@@ -90,7 +158,7 @@ func (w *world) run(d time.Duration) {
 			}
 			w.monitor.Confirm(w.now, w.breaks)
 		}
-		w.pages = append(w.pages, w.monitor.Step()...)
+		w.pages = append(w.pages, w.monitor.Step().Changed...)
 	}
 }
 
@@ -107,7 +175,9 @@ func (w *world) expect(want ...string) []incident.Incident {
 	w.t.Helper()
 	var got []string
 	for _, p := range w.pages {
-		if p.Ended.IsZero() {
+		if p.Silenced && p.Ended.IsZero() {
+			got = append(got, "silenced "+p.Kind)
+		} else if p.Ended.IsZero() {
 			got = append(got, fmt.Sprintf("%s %s: %s", vocab.Word(p.Severity), p.Kind, p.Summary))
 		} else {
 			got = append(got, fmt.Sprintf("resolved %s: %s", p.Kind, p.Resolution))
@@ -171,12 +241,15 @@ func (h *host) removeDevice(rank int) {
 }
 
 func (h *host) heal() {
-	sequence := h.Sequence
+	sequence, run := h.Sequence, h.Agent.Id
 	h.Report, h.silent = proto.CloneOf(h.healthy), false
-	h.Sequence = sequence
+	h.Sequence, h.Agent.Id = sequence, run
 }
 
 func (h *host) setSource(source fleetv1.Source, state fleetv1.SourceState) {
+	for len(h.Sources) < int(source) {
+		h.Sources = append(h.Sources, &fleetv1.SourceStatus{Source: fleetv1.Source(len(h.Sources) + 1), State: fleetv1.SourceState_SOURCE_STATE_OK})
+	}
 	h.Sources[source-1].State = state
 }
 
@@ -198,12 +271,12 @@ func (h *host) loseMetadata() {
 
 func endJob(hosts ...*host) {
 	for _, h := range hosts {
-		h.Devices, h.Holders = nil, nil
+		h.Devices, h.Holders, h.Cores, h.RuntimeErrors = nil, nil, nil, nil
 		h.setSource(fleetv1.Source_SOURCE_LIBTPU, fleetv1.SourceState_SOURCE_STATE_ABSENT)
 	}
 }
 
-func silence(hosts ...*host) {
+func mute(hosts ...*host) {
 	for _, h := range hosts {
 		h.silent = true
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/fleetmon/fleetmon/aggregator/internal/ingest"
 	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
 	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
+	"github.com/fleetmon/fleetmon/aggregator/internal/view"
 )
 
 // registry holds the aggregator's metrics about itself.
@@ -29,5 +30,15 @@ func registry(m *monitor.Monitor, notifications *notify.Counts) *prometheus.Regi
 	r.MustRegister(prometheus.NewGaugeFunc(
 		prometheus.GaugeOpts{Namespace: "fleet", Name: "notifications_queued", Help: "Notifications not yet delivered."},
 		func() float64 { return float64(notifications.Queued.Load()) }))
+	r.MustRegister(prometheus.NewGaugeFunc(
+		prometheus.GaugeOpts{Namespace: "fleet", Name: "storage_failing", Help: "1 while the state cannot be written to the data directory."},
+		func() (failing float64) {
+			m.Read(func(v view.View) {
+				if v.StorageProblem != "" {
+					failing = 1
+				}
+			})
+			return failing
+		}))
 	return r
 }

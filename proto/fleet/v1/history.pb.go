@@ -30,8 +30,8 @@ type Event struct {
 	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// That incident's kind, or another such as "HostRebooted".
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
-	// For an incident: "opened", "escalated", "grew", "masked" (a symptom of it was
-	// held back) or "resolved". Otherwise empty.
+	// For an incident: "opened", "escalated", "masked" (a symptom of it was held
+	// back) or "resolved". Otherwise empty.
 	Change string `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
 	// INFO unless it is about an incident.
 	Severity Severity `protobuf:"varint,5,opt,name=severity,proto3,enum=fleet.v1.Severity" json:"severity,omitempty"`

@@ -1074,7 +1074,8 @@ func (x *RuntimeDevice) GetMemoryTotalBytes() uint64 {
 	return 0
 }
 
-// A process with device nodes open. Its arguments and environment never leave the host.
+// A process with device nodes open. Its arguments never leave the host, and of its
+// environment only the megascale coordinator does.
 type Holder struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Pid     uint32                 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`

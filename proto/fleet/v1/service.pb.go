@@ -523,7 +523,7 @@ type WatchResponse struct {
 	Hosts      []*Host `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	Chips      []*Chip `protobuf:"bytes,6,rep,name=chips,proto3" json:"chips,omitempty"`
 	EndOfFrame bool    `protobuf:"varint,7,opt,name=end_of_frame,json=endOfFrame,proto3" json:"end_of_frame,omitempty"`
-	// The jobs whose verdict is "stalled".
+	// The jobs that have made no headway for 30 s, or that libtpu calls hung.
 	StalledJobs   []*Job `protobuf:"bytes,8,rep,name=stalled_jobs,json=stalledJobs,proto3" json:"stalled_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -622,7 +622,7 @@ type ListEventsRequest struct {
 	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Since *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	// Go on with each new event. An empty batch marks the end of the past ones, and
-	// then comes each second in which nothing happened.
+	// then comes each second.
 	Follow        bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1,0 +1,134 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/journal"
+	"github.com/fleetmon/fleetmon/aggregator/internal/monitor"
+	"github.com/fleetmon/fleetmon/aggregator/internal/view"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
+)
+
+func (s *service) ListEvents(r *fleetv1.ListEventsRequest, stream fleetv1.FleetService_ListEventsServer) error {
+	if _, err := ask(s.Monitor, func(v view.View) (any, error) { return nil, v.CheckNames(r) }); err != nil {
+		return err
+	}
+	ticker := time.NewTicker(frameInterval)
+	defer ticker.Stop()
+	for serial := uint64(0); ; {
+		news := s.Monitor.News()
+		var events []journal.Event
+		s.Monitor.Read(func(v view.View) { events = v.Events.After(serial) })
+		var rows []*fleetv1.Event
+		for _, e := range events {
+			if serial = e.Serial; view.Wanted(e, r) {
+				rows = append(rows, view.Event(e))
+			}
+		}
+		batches := wrap(rows, func(b []*fleetv1.Event) *fleetv1.ListEventsResponse { return &fleetv1.ListEventsResponse{Events: b} })
+		if r.GetFollow() {
+			batches = append(batches, &fleetv1.ListEventsResponse{})
+		}
+		for _, batch := range batches {
+			if err := stream.Send(batch); err != nil {
+				return err
+			}
+		}
+		if !r.GetFollow() {
+			return nil
+		}
+		select {
+		case <-ticker.C:
+		case <-news:
+		case <-stream.Context().Done():
+			return status.FromContextError(stream.Context().Err()).Err()
+		}
+	}
+}
+
+func (s *service) GetIncident(_ context.Context, r *fleetv1.GetIncidentRequest) (*fleetv1.GetIncidentResponse, error) {
+	return ask(s.Monitor, func(v view.View) (*fleetv1.GetIncidentResponse, error) { return v.Story(r.GetId()) })
+}
+
+func (s *service) ExplainSlice(_ context.Context, r *fleetv1.ExplainSliceRequest) (*fleetv1.ExplainSliceResponse, error) {
+	return ask(s.Monitor, func(v view.View) (*fleetv1.ExplainSliceResponse, error) { return v.Explain(r.GetSlice()) })
+}
+
+func (s *service) CheckSlice(_ context.Context, r *fleetv1.CheckSliceRequest) (*fleetv1.CheckSliceResponse, error) {
+	return ask(s.Monitor, func(v view.View) (*fleetv1.CheckSliceResponse, error) { return v.Check(r.GetSlice(), r.GetFree()) })
+}
+
+func (s *service) ListSilences(_ *fleetv1.ListSilencesRequest, stream fleetv1.FleetService_ListSilencesServer) error {
+	return serve(s.Monitor, func(v view.View) (rows []*fleetv1.Silence, _ error) {
+		for _, silence := range v.Silences.All {
+			rows = append(rows, v.Silence(silence))
+		}
+		return rows, nil
+	}, func(batch []*fleetv1.Silence) error {
+		return stream.Send(&fleetv1.ListSilencesResponse{Silences: batch})
+	})
+}
+
+func (s *service) AddSilence(ctx context.Context, r *fleetv1.AddSilenceRequest) (*fleetv1.AddSilenceResponse, error) {
+	reply, err := s.Monitor.AddSilence(r)
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	reply.Warning = s.commit(ctx)
+	return reply, nil
+}
+
+func (s *service) RemoveSilence(ctx context.Context, r *fleetv1.RemoveSilenceRequest) (*fleetv1.RemoveSilenceResponse, error) {
+	reply, err := s.Monitor.RemoveSilence(r)
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	reply.Warning = s.commit(ctx)
+	return reply, nil
+}
+
+func (s *service) Forget(ctx context.Context, r *fleetv1.ForgetRequest) (*fleetv1.ForgetResponse, error) {
+	reply, err := s.Monitor.Forget(r)
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	reply.Warning = s.commit(ctx)
+	return reply, nil
+}
+
+func (s *service) TestReceivers(ctx context.Context, r *fleetv1.TestReceiversRequest) (*fleetv1.TestReceiversResponse, error) {
+	trials, err := s.Trial(ctx, r.GetReceiver())
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	return &fleetv1.TestReceiversResponse{Trials: trials}, nil
+}
+
+// commit waits for a change to reach the disk, or says why it may not outlast a restart.
+func (s *service) commit(ctx context.Context) string {
+	const patience = 10 * time.Second
+	if s.Volatile {
+		return "the aggregator has no --data-dir, so a restart undoes this"
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	switch err := s.Sync(ctx); {
+	case err == nil:
+		return ""
+	case ctx.Err() != nil:
+		return "this is in force, but the disk is slow, and it is not saved yet"
+	default:
+		return "this is in force, but not saved, so a restart may undo it: " + err.Error()
+	}
+}
+
+func ask[R any](m *monitor.Monitor, question func(view.View) (R, error)) (reply R, err error) {
+	m.Read(func(v view.View) { reply, err = question(v) })
+	if err != nil {
+		err = statusOf(err)
+	}
+	return reply, err
+}
