@@ -103,6 +103,7 @@ func TestALostHostReachesTheWebhookAndAStoppedOneDoesNot(t *testing.T) {
 
 	lost := slice.Hosts[2]
 	testkit.Must(t, f.StopAgent(slice.Hosts[0]))
+	slice.HaltCores(simhost.Halt{RunID: 812, Queued: 1})
 	f.Cable(lost).SetPulled(true)
 	testkit.Equal(t, "severity", f.AwaitPage("firing", "HostLost", lost).Labels["severity"], "critical")
 	fleettest.Await(f, []struct{ State string }{{"stopped"}, {"up"}, {"lost"}, {"up"}}, "hosts")

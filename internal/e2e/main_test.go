@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"os/exec"
 	"regexp"
 	"strconv"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -21,7 +24,31 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "5"); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		if binDir != "" {
+			_ = os.RemoveAll(binDir)
+		}
+		os.Exit(code)
+	}))
+}
+
+var binDir string
+
+var build = sync.OnceValue(func() (err error) {
+	if binDir, err = os.MkdirTemp("", "fleetmon-bin-"); err != nil {
+		return err
+	}
+	if out, err := exec.Command("go", "build", "-o", binDir, "../../agent/cmd/...", "../../aggregator/cmd/...", "../../ctl/cmd/...").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	return nil
+})
+
+// binaries builds the three programs, once for all tests, and returns their directory.
+func binaries(t *testing.T) string {
+	t.Helper()
+	testkit.Must(t, build())
+	return binDir
 }
 
 // patientFleet is an aggregator and one slice, named s, with no job and no agents yet.

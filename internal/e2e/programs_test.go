@@ -34,10 +34,7 @@ func TestWhatTheProgramsLink(t *testing.T) {
 // The other tests call Run. This one goes through flags, files, signals and exit codes.
 func TestTheBinaries(t *testing.T) {
 	t.Parallel()
-	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, "../../agent/cmd/...", "../../aggregator/cmd/...", "../../ctl/cmd/...").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	bin := binaries(t)
 	f := fleettest.New(t)
 	host := f.Slice(simhost.Spec{Name: "s", AcceleratorType: "v6e-4"}).Hosts[0]
 	command := func(program string, args ...string) *exec.Cmd {
@@ -66,7 +63,7 @@ func TestTheBinaries(t *testing.T) {
 		}
 	}
 
-	file := filepath.Join(bin, "agent.yaml")
+	file := filepath.Join(t.TempDir(), "agent.yaml")
 	testkit.Must(t, os.WriteFile(file, []byte("nats: "+f.Addrs.NATS+"\nmetadata-url: "+host.MetadataURL+"\ninterval: 200ms\n"), 0o600))
 	agent := command("fleet-agent", "--config", file, "--libtpu-addr", host.LibtpuAddr)
 	aggregator := command("fleet-aggregator", "--nats-listen", f.Addrs.NATS, "--grpc-listen", f.Addrs.GRPC, "--http-listen", f.Addrs.HTTP)

@@ -99,9 +99,10 @@ func TestEveryMetricIsTheSameLocallyAndThroughTheAggregator(t *testing.T) {
 	_, timing, _ := strings.Cut(shown, "\nhlo_exec_timing")
 	testkit.Equal(t, "and on screen", strings.Fields(strings.Split(timing, "\n")[5]), []string{"3", "-", "-", "-", "-", "-", "tensor_core"})
 
-	// Links below their best, and old corrected errors, are no fault.
+	// Links below their best, and old corrected errors, are no fault. The log's line is, and masks the hang.
 	fleettest.Await(f, []fleettest.Slice{{State: "ok", HostsUp: 1, ChipsOK: 4}}, "slices")
-	f.ExpectPages()
+	f.AwaitPage("firing", "HardwareError", host)
+	f.ExpectPages("firing HardwareError s-w-0")
 	driverCalls := slices.DeleteFunc(host.Called(), func(name string) bool { return !strings.HasPrefix(name, "/") })
 	testkit.Equal(t, "calls to tpu_driver", driverCalls, []string{"/tpu_driver.CloudTpuDriver/QuerySystemInfo"})
 }

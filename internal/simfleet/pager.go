@@ -27,8 +27,10 @@ func (p Page) Is(status, kind, host string) bool {
 type Pager struct {
 	server *httptest.Server
 
-	mu    sync.Mutex
-	pages []Page
+	mu      sync.Mutex
+	pages   []Page
+	down    bool
+	refused []Page
 }
 
 func newPager() *Pager {
@@ -43,6 +45,11 @@ func newPager() *Pager {
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		if p.down {
+			p.refused = append(p.refused, body.Alerts...)
+			http.Error(w, "down", http.StatusInternalServerError)
+			return
+		}
 		for _, page := range body.Alerts {
 			page.Received = time.Now()
 			p.pages = append(p.pages, page)
@@ -59,4 +66,18 @@ func (p *Pager) Pages() []Page {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.pages)
+}
+
+// SetDown has the webhook answer 500, or work again.
+func (p *Pager) SetDown(down bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.down = down
+}
+
+// Refused lists what was tried while it was down.
+func (p *Pager) Refused() []Page {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.refused)
 }

@@ -27,10 +27,11 @@ func awaitFellows(sc *scene, g *group) bool {
 	// Hosts that go within one group's time were last heard that far apart, give or take the jitter of a report.
 	const jitter = 500 * time.Millisecond
 	first := g.members[0].host
-	if sc.Now.Sub(g.began) > sc.Lost+sc.GroupHosts || !slices.ContainsFunc(first.Slice.Hosts, sc.stale) {
+	// A stale host is soon heard or lost, unless the aggregator is deaf.
+	if sc.Deaf > sc.Lost || !slices.ContainsFunc(first.Slice.Hosts, sc.stale) {
 		return false
 	}
-	return !slices.ContainsFunc(first.Slice.Hosts, sc.Up) || slices.ContainsFunc(first.Slice.Hosts, func(h *inventory.Host) bool {
+	return !slices.ContainsFunc(first.Slice.Hosts, sc.Up) || sc.Now.Sub(g.began) <= sc.Lost && slices.ContainsFunc(first.Slice.Hosts, func(h *inventory.Host) bool {
 		return sc.stale(h) && h.LastHeard.Sub(first.LastHeard) <= sc.GroupHosts+jitter
 	})
 }
@@ -81,7 +82,7 @@ func free(s *inventory.Slice) bool {
 // harmful finds a job that is stuck for want of a lost host.
 func harmful(sc *scene, g *group) string {
 	for _, j := range sc.jobs.Jobs {
-		if !sc.progress[j].StuckFor(job.StallShown, sc.Now) {
+		if !sc.progress[j].StuckFor(sc.StallShown(), sc.Now) {
 			continue
 		}
 		if slices.ContainsFunc(g.members, func(m *member) bool { return sc.Missed(m.host) && j.Needs(m.host) }) {

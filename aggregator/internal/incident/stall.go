@@ -27,7 +27,7 @@ func stallEnded(sc *scene, s subject) string {
 }
 
 func recordStall(sc *scene, s subject) facts {
-	v := sc.jobs.Job(*s.job).Judge(sc.Clock)
+	v := sc.jobs.Job(*s.job).Judge(sc.Clock, sc.StallShown())
 	f := facts{named: v.Suspects, jobs: []inventory.JobName{s.job.JobName}, onset: v.Onset, Summary: v.Summary, Evidence: v.Evidence}
 	const placed = 4
 	for _, host := range v.Suspects[:min(len(v.Suspects), placed)] {

@@ -23,6 +23,9 @@ type Settings struct {
 	Runbook string
 }
 
+// StallShown is how long a job may make no headway before it is shown as stalled, which is sooner than it is paged.
+func (s Settings) StallShown() time.Duration { return min(30*time.Second, s.StalledAfter) }
+
 // Tracker holds the open incidents.
 type Tracker struct {
 	// Settings may be changed between steps.
@@ -149,7 +152,7 @@ func (t *Tracker) scan(sc *scene) {
 		}
 	}
 	for _, j := range sc.jobs.Jobs {
-		if sc.progress[j].StuckFor(job.StallShown, sc.Now) || sc.progress[j].StuckFor(t.StalledAfter, sc.Now) {
+		if sc.progress[j].StuckFor(t.StalledAfter, sc.Now) {
 			consider(ofJobs, t.jobSubject(j.Key))
 		}
 	}
@@ -281,7 +284,7 @@ func (t *Tracker) Stalled() (jobs []*job.Job) {
 		return nil
 	}
 	for _, j := range t.survey.jobs.Jobs {
-		if t.survey.progress[j].StuckFor(job.StallShown, t.survey.surveyed) {
+		if t.survey.progress[j].StuckFor(t.StallShown(), t.survey.surveyed) {
 			jobs = append(jobs, j)
 		}
 	}

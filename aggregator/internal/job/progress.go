@@ -9,12 +9,8 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-const (
-	// fresh is how long a reading of a core, or a step of it, counts as the present.
-	fresh = 5 * time.Second
-	// StallShown is how long a job may wait before it is called stalled.
-	StallShown = 30 * time.Second
-)
+// fresh is how long a reading of a core, or a step of it, counts as the present.
+const fresh = 5 * time.Second
 
 // Progress is what a job's cores show together.
 type Progress struct {

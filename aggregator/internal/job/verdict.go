@@ -34,8 +34,8 @@ type Verdict struct {
 	Evidence []string
 }
 
-// Judge compares all of the job's cores.
-func (j *Job) Judge(c health.Clock) Verdict {
+// Judge compares all of the job's cores. It is stalled if it has made no headway for stalledAfter.
+func (j *Job) Judge(c health.Clock, stalledAfter time.Duration) Verdict {
 	v := Verdict{Progress: j.Progress(c)}
 	hosts := vocab.Count(len(j.Hosts), "host")
 	if len(j.Slices) > 1 {
@@ -46,7 +46,7 @@ func (j *Job) Judge(c health.Clock) Verdict {
 	say := func(word, format string, args ...any) {
 		v.Word, v.Summary = word, j.Key.String()+" "+fmt.Sprintf(format, args...)
 	}
-	stalled := v.StuckFor(StallShown, c.Now)
+	stalled := v.StuckFor(stalledAfter, c.Now)
 	switch absent, unheard := j.absent(c); {
 	case v.Up == 0:
 		say(Unknown, "cannot be seen: none of its hosts reports")

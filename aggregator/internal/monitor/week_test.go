@@ -195,6 +195,9 @@ func (k *week) score(t *testing.T) {
 		})
 		if i < 0 || again {
 			t.Errorf("%s: a page that nothing called for: %v %s %v: %s", page.Started, page.Severity, page.Kind, page.Hosts, page.Summary)
+			for _, e := range k.story(page.ID).Timeline {
+				t.Log("   ", e.Time.AsTime().Format(time.TimeOnly), e.Kind, e.Summary)
+			}
 			continue
 		}
 		if k.due = slices.Delete(k.due, i, i+1); page.Severity >= warning {

@@ -15,7 +15,7 @@ import (
 )
 
 func (v View) job(j *job.Job) *fleetv1.Job {
-	verdict := j.Judge(v.Clock)
+	verdict := j.Judge(v.Clock, v.Tracker.StallShown())
 	m := &fleetv1.Job{
 		Name: j.Key.Name, User: j.Key.User, Hosts: uint32(len(j.Hosts)),
 		Verdict: verdict.Word, Summary: verdict.Summary, Suspects: job.Names(verdict.Suspects), Evidence: verdict.Evidence,
@@ -31,7 +31,7 @@ func (v View) job(j *job.Job) *fleetv1.Job {
 
 func (v View) stalledJobs() (list []*fleetv1.Job) {
 	for _, j := range v.Tracker.Stalled() {
-		if j.Progress(v.Clock).StuckFor(job.StallShown, v.Clock.Now) {
+		if j.Progress(v.Clock).StuckFor(v.Tracker.StallShown(), v.Clock.Now) {
 			list = append(list, v.job(j))
 		}
 	}
