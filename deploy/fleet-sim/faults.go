@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/simfleet"
+	"github.com/fleetmon/fleetmon/internal/simhost"
 )
 
 const defaultDelay = 3 * time.Second
@@ -22,15 +23,18 @@ type fault struct {
 }
 
 // alerts gives the incident that each kind of fault must raise.
-var alerts = map[string]string{"chip": "ChipDead", "node": "ChipDead", "host": "HostLost"}
+var alerts = map[string]string{"chip": "ChipDead", "node": "ChipDead", "host": "HostLost", "hang": "JobStalled"}
+
+// stalledAfter stands in for the ten minutes that a hang takes to be paged.
+const stalledAfter = 10 * time.Second
 
 // parseFault reads the nth fault. Those that name no host get different ones.
 func parseFault(text string, fleet []slice, n int) (fault, error) {
 	target, delay, delayed := strings.Cut(text, "@")
 	parts := strings.Split(target, ":")
 	f := fault{kind: parts[0], worker: (fleet[0].hosts/3 + n) % fleet[0].hosts, after: defaultDelay}
-	if alerts[f.kind] == "" || len(parts) > 3 || f.kind == "host" && len(parts) > 2 {
-		return f, errors.New("want chip[:HOST[:CHIP]], node[:HOST[:CHIP]], host[:HOST] or none")
+	if alerts[f.kind] == "" || len(parts) > 3 || (f.kind == "host" || f.kind == "hang") && len(parts) > 2 {
+		return f, errors.New("want chip[:HOST[:CHIP]], node[:HOST[:CHIP]], host[:HOST], hang[:HOST] or none")
 	}
 	if delayed {
 		var err error
@@ -47,6 +51,9 @@ func parseFault(text string, fleet []slice, n int) (fault, error) {
 		}
 	}
 	s := fleet[f.slice]
+	if f.kind == "hang" && s.idle {
+		return f, fmt.Errorf("%s is idle, so it has no job to hang", s.Name)
+	}
 	f.host, f.chip = name(s, f.worker), (s.chips/2+n/s.hosts)%s.chips
 	if len(parts) > 2 {
 		var err error
@@ -79,6 +86,10 @@ func (s step) String() string {
 	switch {
 	case s.heals && s.kind == "host":
 		return s.host + " is back on the network" + resolves
+	case s.heals && s.kind == "hang":
+		return s.host + " catches up with its job" + resolves
+	case s.kind == "hang":
+		return fmt.Sprintf("%s falls behind, and its job waits for it; that is paged after %s here, and 10m by default", s.host, stalledAfter)
 	case s.heals:
 		return fmt.Sprintf("chip %d of %s is back", s.chip, s.host) + resolves
 	case s.kind == "host":
@@ -91,7 +102,19 @@ func (s step) String() string {
 }
 
 func (s step) apply(fleet *simfleet.Fleet) error {
-	switch host := fleet.Slices[s.slice].Hosts[s.worker]; {
+	slice := fleet.Slices[s.slice]
+	// Without one of its hosts, the rest of a job waits.
+	if stops := s.kind == "host" || s.kind == "hang"; stops && s.heals {
+		slice.ResumeCores()
+	} else if stops {
+		slice.HaltCores(simhost.Halt{RunID: 812, Queued: 2})
+	}
+	switch host := slice.Hosts[s.worker]; {
+	case s.kind == "hang":
+		if !s.heals {
+			host.HaltCores(simhost.Halt{RunID: 811, HLO: "infeed.2"})
+		}
+		return nil
 	case s.kind == "host":
 		fleet.Cable(host).SetPulled(!s.heals)
 		return nil

@@ -77,6 +77,14 @@ func TestItFailsIfTheAlertNeverComes(t *testing.T) {
 	testkit.Equal(t, "exit code", code, 1)
 }
 
+func TestAHangNamesItsSuspect(t *testing.T) {
+	t.Parallel()
+	var out output
+	code := sim(t.Context(), &out, "--slice s=v6e-16 --fault hang:s-w-2@0s")
+	out.expect(t, "JobStalled firing", "suspect s-w-2")
+	testkit.Equal(t, "exit code", code, 0)
+}
+
 func TestServe(t *testing.T) {
 	var out output
 	ctx, cancel := context.WithCancel(t.Context())
@@ -112,6 +120,8 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--fault fire":                 "want chip[:HOST[:CHIP]]",
 		"--fault chip:sim-train-w-16":  "names run like sim-train-w-0 to sim-train-w-15",
 		"--fault node:sim-serve-w-1:4": "sim-serve-w-1 has chips 0 to 3",
+		"--fault hang,chip":            "a hang needs a slice to itself",
+		"--fault hang:sim-spare-w-0":   "no job to hang",
 		"--fault host@3":               `"3" is not a delay`,
 	} {
 		if _, err := parseOptions(strings.Fields(line), io.Discard); err == nil || !strings.Contains(err.Error(), want) {

@@ -27,6 +27,7 @@ Faults:
   chip   the chip leaves the PCI bus (ChipDead)
   node   the chip's device node vanishes (ChipDead)
   host   the host drops off the network (HostLost, no sooner than 20 s after the start)
+  hang   the host falls behind, and its job waits for it (JobStalled)
   none   nothing happens
 
 Examples:
@@ -101,6 +102,9 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 		f, err := parseFault(text, o.slices, len(o.faults))
 		if err != nil {
 			return o, fmt.Errorf("--fault %s: %w", text, err)
+		}
+		if slices.ContainsFunc(o.faults, func(other fault) bool { return other.slice == f.slice && (f.kind == "hang" || other.kind == "hang") }) {
+			return o, fmt.Errorf("--fault %s: a hang needs a slice to itself, as another fault there would mask it", text)
 		}
 		o.faults = append(o.faults, f)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -69,6 +70,9 @@ func (s simulation) start(ctx context.Context) error {
 		vocab.Count(len(s.slices), "slice"), vocab.Count(hosts, "host"), vocab.Count(chips, "TPU chip"))
 
 	config := aggregator.Config{Name: "SIMULATED fleet", GRPCListen: s.grpcListen, Webhooks: s.webhooks}
+	if slices.ContainsFunc(s.faults, func(f fault) bool { return f.kind == "hang" }) {
+		config.StalledAfter = stalledAfter
+	}
 	err := s.fleet.StartAggregator(config)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		config.GRPCListen = ""

@@ -33,6 +33,7 @@ type facts struct {
 	// The rest is needed only to announce it.
 	named []*inventory.Host
 	chip  *inventory.Slot
+	slice *inventory.Slice // if that is not the subject's home
 	jobs  []inventory.JobName
 	onset inventory.Mark
 }
@@ -137,12 +138,9 @@ func (g *group) nameVictims(sc *scene) {
 	}
 	g.opened.User, g.opened.Job = list(users), list(jobs)
 
-	home := sc.home(g.members[0].subject)
+	home := cmp.Or(g.members[0].facts.slice, sc.home(g.members[0].subject))
 	if home == nil {
 		return
-	}
-	if first := g.members[0]; first.job != nil && len(first.facts.named) > 0 {
-		home = first.facts.named[0].Slice // the slice of the suspect is the one to look at
 	}
 	g.opened.Slice = home.Key
 	for _, name := range names {

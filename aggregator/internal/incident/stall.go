@@ -29,6 +29,10 @@ func stallEnded(sc *scene, s subject) string {
 func recordStall(sc *scene, s subject) facts {
 	v := sc.jobs.Job(*s.job).Judge(sc.Clock, sc.StallShown())
 	f := facts{named: v.Suspects, jobs: []inventory.JobName{s.job.JobName}, onset: v.Onset, Summary: v.Summary, Evidence: v.Evidence}
+	// The slice of the suspect is the one to look at.
+	if f.slice = v.Slices[0]; len(v.Suspects) > 0 {
+		f.slice = v.Suspects[0].Slice
+	}
 	const placed = 4
 	for _, host := range v.Suspects[:min(len(v.Suspects), placed)] {
 		line := "suspect " + introduce(host)

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/health"
@@ -34,7 +35,30 @@ func readable(c health.Clock, host *inventory.Host) bool {
 }
 
 // Progress looks at the hosts that report.
-func (j *Job) Progress(c health.Clock) (p Progress) {
+func (j *Job) Progress(c health.Clock) Progress { return j.focus(c).progress(c) }
+
+// focus is the job itself, or those of its slices that have stood still while others advance.
+// Slices can be linked and yet run apart, and one that works must not hide one that does not.
+func (j *Job) focus(c health.Clock) *Job {
+	const apart = 30 * time.Second
+	if len(j.Slices) == 1 {
+		return j
+	}
+	behind, advancing := &Job{Key: j.Key}, false
+	for _, s := range j.Slices {
+		part := Job{Key: j.Key, Hosts: slices.DeleteFunc(slices.Clone(j.Hosts), func(h *inventory.Host) bool { return h.Slice != s })}
+		p := part.progress(c)
+		if advancing = advancing || p.Advancing; p.StuckFor(apart, c.Now) {
+			behind.Hosts, behind.Slices = append(behind.Hosts, part.Hosts...), append(behind.Slices, s)
+		}
+	}
+	if advancing && len(behind.Slices) > 0 {
+		return behind
+	}
+	return j
+}
+
+func (j *Job) progress(c health.Clock) (p Progress) {
 	var still, queued time.Time
 	for _, host := range j.Hosts {
 		if !c.Up(host) {

@@ -32,13 +32,19 @@ type Verdict struct {
 	// Suspects are the hosts that differ from the rest. Only a stalled or partial job has any.
 	Suspects []*inventory.Host
 	Evidence []string
+	// Slices are those that it speaks of.
+	Slices []*inventory.Slice
 }
 
 // Judge compares all of the job's cores. It is stalled if it has made no headway for stalledAfter.
 func (j *Job) Judge(c health.Clock, stalledAfter time.Duration) Verdict {
-	v := Verdict{Progress: j.Progress(c)}
+	whole := j
+	j = j.focus(c)
+	v := Verdict{Progress: j.progress(c), Slices: j.Slices}
 	hosts := vocab.Count(len(j.Hosts), "host")
-	if len(j.Slices) > 1 {
+	if j != whole {
+		hosts += " of " + vocab.Some(labels(j.Slices), 3) + ", while linked slices advance"
+	} else if len(j.Slices) > 1 {
 		hosts += " of " + vocab.Count(len(j.Slices), "slice")
 	} else if len(j.Hosts) == 1 {
 		hosts = j.Hosts[0].Name
@@ -86,6 +92,13 @@ func Names(hosts []*inventory.Host) []string {
 	names := make([]string, len(hosts))
 	for i, host := range hosts {
 		names[i] = host.Name
+	}
+	return names
+}
+
+func labels(of []*inventory.Slice) (names []string) {
+	for _, s := range of {
+		names = append(names, s.Label)
 	}
 	return names
 }

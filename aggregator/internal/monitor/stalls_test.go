@@ -241,3 +241,22 @@ func TestALostAgentIsAWarningUntilItsJobStalls(t *testing.T) {
 	w.run(15 * time.Minute)
 	testkit.Equal(t, "id", w.expect(host2Lost)[0].ID, first.ID)
 }
+
+func TestALinkedSliceThatAdvancesHidesNoStall(t *testing.T) {
+	w := newWorld(t)
+	var stuck []*host
+	// Two plain Jobs, exp-0 and exp-1, name their pods as one JobSet would.
+	for i, name := range []string{"well", "stuck"} {
+		stuck = w.add(testkit.Pod(name, 4, 4, 1)...)
+		launch("ana", "train.py", stuck...)
+		for worker, h := range stuck {
+			h.Holders[0].PodNamespace, h.Holders[0].Pod = "ml", fmt.Sprintf("exp-%d-%d-x7k2p", i, worker)
+		}
+	}
+	w.run(time.Minute)
+	testkit.Equal(t, "slices", w.expectWhy("well", "advancing").Jobs[0].Slices, []string{"stuck", "well"})
+	wait(812, stuck...)
+	w.run(11 * time.Minute)
+	page := w.expect("warning JobStalled: train.py of ana has stalled on 4 hosts of stuck, while linked slices advance; no host stands out")[0]
+	testkit.Equal(t, "slice", page.Slice.Name, "stuck")
+}

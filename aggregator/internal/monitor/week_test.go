@@ -236,4 +236,3 @@ func TestFaultsThatLastADayLeaveLittle(t *testing.T) {
 		t.Errorf("the store grew by %d bytes", grown)
 	}
 }
-
