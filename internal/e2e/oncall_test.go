@@ -19,11 +19,11 @@ type verdict struct {
 }
 
 // expectCtl waits until fleetctl exits with a code, and prints each of the parts.
-func expectCtl(t *testing.T, f fleettest.Fleet, line string, code int, parts ...string) (output string) {
+func expectCtl(t *testing.T, f fleettest.Fleet, line string, code int, parts ...string) {
 	t.Helper()
 	testkit.Eventually(t, func() error {
 		out, messages, got := f.Ctl(strings.Fields(line)...)
-		output = out + messages
+		output := out + messages
 		for _, part := range parts {
 			if !strings.Contains(output, part) {
 				return fmt.Errorf("fleetctl %s: no %q in:\n%s", line, part, output)
@@ -34,7 +34,6 @@ func expectCtl(t *testing.T, f fleettest.Fleet, line string, code int, parts ...
 		}
 		return nil
 	})
-	return output
 }
 
 func TestAHangAcrossSlicesIsPagedWithItsSuspect(t *testing.T) {

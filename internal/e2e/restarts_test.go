@@ -150,7 +150,7 @@ func TestAReloadAddsAReceiverAndABadOneChangesNothing(t *testing.T) {
 	testkit.Must(t, p.cmd.Process.Signal(syscall.SIGHUP))
 	f.AwaitPage("firing", "ChipDead", host)
 
-	p.configure("recievers: []")
+	p.configure("receiverz: []")
 	testkit.Must(t, p.cmd.Process.Signal(syscall.SIGHUP))
 	p.awaitLog("aggregator.yaml:5")
 	testkit.Must(t, host.RestoreChip(0))

@@ -78,7 +78,7 @@ func (t *Tracker) announce(sc *scene, g *group) {
 // newID rests only on what a host sent, so that every aggregator that hears the same reports finds the same one.
 func (t *Tracker) newID(sc *scene, g *group) string {
 	first := g.members[0]
-	name, instance := "", ""
+	var name, instance string
 	switch {
 	case first.host != nil:
 		name, instance = first.host.Name, first.host.InstanceID

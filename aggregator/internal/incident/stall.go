@@ -2,6 +2,7 @@ package incident
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/fleetmon/fleetmon/internal/inventory"
 )
@@ -39,10 +40,7 @@ func recordStall(sc *scene, s subject) facts {
 		if len(sc.jobs.Job(*s.job).Slices) > 1 {
 			line += " of slice " + host.Slice.Label
 		}
-		for _, block := range blockOf(host) {
-			line += ": " + block
-		}
-		f.Evidence = append(f.Evidence, line)
+		f.Evidence = append(f.Evidence, strings.Join(append([]string{line}, blockOf(host)...), ": "))
 	}
 	return f
 }

@@ -42,11 +42,12 @@ func (j *Job) Judge(c health.Clock, stalledAfter time.Duration) Verdict {
 	j = j.focus(c)
 	v := Verdict{Progress: j.progress(c), Slices: j.Slices}
 	hosts := vocab.Count(len(j.Hosts), "host")
-	if j != whole {
+	switch {
+	case j != whole:
 		hosts += " of " + vocab.Some(labels(j.Slices), 3) + ", while linked slices advance"
-	} else if len(j.Slices) > 1 {
+	case len(j.Slices) > 1:
 		hosts += " of " + vocab.Count(len(j.Slices), "slice")
-	} else if len(j.Hosts) == 1 {
+	case len(j.Hosts) == 1:
 		hosts = j.Hosts[0].Name
 	}
 	say := func(word, format string, args ...any) {
@@ -77,11 +78,12 @@ func (j *Job) Judge(c health.Clock, stalledAfter time.Duration) Verdict {
 	default:
 		say(Held, "holds %s, and is not seen to use them; its cores cannot be read", hosts)
 	}
-	if v.Word == Stalled && len(j.Hosts) == 1 {
+	switch {
+	case v.Word == Stalled && len(j.Hosts) == 1:
 		v.Suspects = j.Hosts // there is no other
-	} else if len(v.Suspects) > 0 {
+	case len(v.Suspects) > 0:
 		v.Summary += "; suspect " + vocab.Some(Names(v.Suspects), 3)
-	} else if v.Word == Stalled {
+	case v.Word == Stalled:
 		v.Summary += "; no host stands out"
 	}
 	return v

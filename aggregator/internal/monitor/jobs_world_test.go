@@ -82,9 +82,9 @@ func (w *world) logFatal(errors string, hosts ...*host) {
 	}
 }
 
-func linked(job string, hosts []*host) []*host {
+func linked(hosts []*host) []*host {
 	for _, h := range hosts {
-		h.Membership.Job, h.healthy.Membership.Job = job, job
+		h.Membership.Job, h.healthy.Membership.Job = "big", "big"
 	}
 	return hosts
 }

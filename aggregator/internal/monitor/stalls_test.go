@@ -16,7 +16,7 @@ func fourSliceJob(t *testing.T) (w *world, hosts []*host) {
 	t.Helper()
 	w = newWorld(t)
 	for i := range 4 {
-		hosts = append(hosts, linked("big", w.add(testkit.Pod(fmt.Sprint("s", i), 4, 4, 4)...))...)
+		hosts = append(hosts, linked(w.add(testkit.Pod(fmt.Sprint("s", i), 4, 4, 4)...))...)
 	}
 	launch("ana", "train.py", hosts...)
 	w.run(25 * time.Second)

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
@@ -9,7 +8,6 @@ import (
 	"github.com/fleetmon/fleetmon/aggregator/internal/silence"
 	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/inventory"
-	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
 // Outcome is what has come about since the last step. All of it has been handed to the storage.
@@ -94,39 +92,6 @@ func (m *Monitor) takeChanges(now time.Time) {
 func (m *Monitor) tell(e journal.Event) {
 	m.events.Add(e)
 	m.outcome.Events = append(m.outcome.Events, e)
-}
-
-func (m *Monitor) endSilences(now time.Time, how string, match func(silence.Silence) bool) []silence.Silence {
-	ended := m.silences.Remove(match)
-	for _, s := range ended {
-		m.noteSilence(now, "SilenceEnded", s, how)
-	}
-	return ended
-}
-
-// noteSilence tells of a change to the silences.
-func (m *Monitor) noteSilence(now time.Time, kind string, s silence.Silence, how string) {
-	e := journal.Event{Time: now, Kind: kind, Severity: fleetv1.Severity_SEVERITY_INFO, Slice: s.Slice, Summary: fmt.Sprintf("silence %s of %s %s", s.ID, s.Target(), how)}
-	if s.Host != "" {
-		e.Hosts = []string{s.Host}
-	}
-	m.tell(e)
-	// It is applied after the step, so that an incident that ends along with its silence does not fire first.
-	m.silencesChanged = true
-}
-
-func (m *Monitor) applySilences() {
-	if !m.silencesChanged {
-		return
-	}
-	m.silencesChanged = false
-	for _, file := range m.files.All {
-		if in := file.Incident; in.Ended.IsZero() && m.silences.Covers(in) != in.Silenced {
-			in.Silenced = !in.Silenced
-			m.files.Put(in, nil)
-			m.outcome.Changed = append(m.outcome.Changed, in)
-		}
-	}
 }
 
 // Owed lists the incidents that a receiver may still be owed word of: the open ones, and those that ended within a day.

@@ -83,7 +83,7 @@ func troubledWorld(t *testing.T) *world {
 		withHealthFiles(hosts...)
 		return hosts
 	}
-	chips, errs, lost, half, spot, stuck := pod("chips"), pod("errors"), pod("lost"), pod("half"), preemptible(pod("spot")), linked("big", pod("stuck"))
+	chips, errs, lost, half, spot, stuck := pod("chips"), pod("errors"), pod("lost"), pod("half"), preemptible(pod("spot")), linked(pod("stuck"))
 	w.add(testkit.Pod("short", 2, 2, 2)[0])
 	w.run(25 * time.Second)
 	w.silence(&fleetv1.AddSilenceRequest{Host: "chips-w-0", Kind: "ChipDead", Author: "ana", Comment: "known"})

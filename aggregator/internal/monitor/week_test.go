@@ -78,7 +78,7 @@ func newWeek(t *testing.T, seed uint64) *week {
 	pod := func(name string, x, y, z int32) []*host { return k.add(testkit.Pod(name, x, y, z)...) }
 	for _, u := range []*unit{
 		{name: "pod", slices: [][]*host{pod("pod", 2, 4, 4)}},
-		{name: "multislice", slices: [][]*host{linked("big", pod("left", 4, 4, 1)), linked("big", pod("right", 4, 4, 1))}},
+		{name: "multislice", slices: [][]*host{linked(pod("left", 4, 4, 1)), linked(pod("right", 4, 4, 1))}},
 		{name: "spot", slices: [][]*host{preemptible(pod("spot", 4, 4, 1))}},
 		{name: "sweep", slices: [][]*host{pod("sweep", 4, 4, 1)}},
 		{name: "spyre", slices: [][]*host{spyreHost(pod("power", 2, 2, 1))}},

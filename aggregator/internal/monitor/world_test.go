@@ -175,11 +175,12 @@ func (w *world) expect(want ...string) []incident.Incident {
 	w.t.Helper()
 	var got []string
 	for _, p := range w.pages {
-		if p.Silenced && p.Ended.IsZero() {
+		switch {
+		case p.Silenced && p.Ended.IsZero():
 			got = append(got, "silenced "+p.Kind)
-		} else if p.Ended.IsZero() {
+		case p.Ended.IsZero():
 			got = append(got, fmt.Sprintf("%s %s: %s", vocab.Word(p.Severity), p.Kind, p.Summary))
-		} else {
+		default:
 			got = append(got, fmt.Sprintf("resolved %s: %s", p.Kind, p.Resolution))
 		}
 	}
