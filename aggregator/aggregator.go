@@ -85,7 +85,7 @@ func Run(ctx context.Context, config Config) error {
 	j.remind()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return api.Serve(ctx, grpcListener, api.Backend{Monitor: m, Sync: disk.Sync, Volatile: config.DataDir == "", Trial: dispatcher.Trial})
+		return api.Serve(ctx, grpcListener, api.Backend{Monitor: m, Sync: disk.Sync, Volatile: config.DataDir == "", Receivers: dispatcher})
 	})
 	group.Go(func() error { return web.Serve(ctx, httpListener, m, &notifications) })
 	group.Go(func() error { keepHearing(ctx, link, m); return nil })

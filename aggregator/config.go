@@ -113,7 +113,7 @@ func (c Config) completed() (Config, error) {
 	if len(c.NATS) > 0 && c.NATSListen != "" {
 		return c, errors.New("--nats-listen: this starts a NATS server, and --nats uses an existing one; give only one of them")
 	}
-	err := cmp.Or(bus.CheckURLs(c.NATS, c.Insecure), c.completeListeners(), c.completeDelays(), c.checkTemperature(),
+	err := cmp.Or(bus.CheckURLs(c.NATS, c.Insecure), c.completeListeners(), c.completeDelays(), c.checkTemperature(), c.checkDataDir(),
 		c.completeReceivers(), c.completeRoutes(), c.completeHeartbeat(), c.completeRunbook())
 	return c, err
 }
@@ -124,6 +124,13 @@ func (c *Config) checkTemperature() error {
 		return nil
 	}
 	return fmt.Errorf("--max-temperature: %v is not from 0 to 200 degrees Celsius", c.MaxTemperature)
+}
+
+func (c *Config) checkDataDir() error {
+	if info, err := os.Stat(c.DataDir); err == nil && !info.IsDir() {
+		return fmt.Errorf("--data-dir: %s is not a directory", c.DataDir)
+	}
+	return nil
 }
 
 func (c *Config) completeRunbook() error {
@@ -147,6 +154,7 @@ func (c *Config) completeListeners() error {
 			return fmt.Errorf("--listen: %s %s", c.Listen, needsInsecure)
 		}
 	}
+	taken := map[string]string{}
 	for _, l := range []struct {
 		flag, port string
 		addr       *string
@@ -164,6 +172,10 @@ func (c *Config) completeListeners() error {
 		} else if !c.Insecure && !loopback.Is(host) {
 			return fmt.Errorf("%s: %s %s", l.flag, *l.addr, needsInsecure)
 		}
+		if other := taken[*l.addr]; other != "" && port != "0" {
+			return fmt.Errorf("%s: %s is the address of %s too", l.flag, *l.addr, other)
+		}
+		taken[*l.addr] = l.flag
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
 	"github.com/fleetmon/fleetmon/internal/bus"
 )
 
@@ -51,13 +50,9 @@ func (c Config) Check() (summary string, err error) {
 
 // routesTo spells out the defaults too, since a route's unset severity is easily overlooked.
 func (c *Config) routesTo(receiver Receiver) []string {
-	severity := "warning"
-	if receiver.Type == notify.TypePagerDuty {
-		severity = "critical"
-	}
 	describe := func(r Route) string {
 		return fmt.Sprintf("%s from %s up, on %s, again every %s", cmp.Or(strings.Join(r.Kinds, ", "), "all kinds"),
-			cmp.Or(r.Severity, severity), cmp.Or(strings.Join(r.Slices, ", "), "all slices"), brief(cmp.Or(r.Repeat, c.RepeatInterval)))
+			cmp.Or(r.Severity, defaultSeverity(receiver)), cmp.Or(strings.Join(r.Slices, ", "), "all slices"), brief(cmp.Or(r.Repeat, c.RepeatInterval)))
 	}
 	var routes []string
 	for _, r := range c.Routes {

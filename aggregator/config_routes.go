@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -9,7 +10,9 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
 	"github.com/fleetmon/fleetmon/internal/settings"
+	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -36,14 +39,29 @@ var severities = map[string]fleetv1.Severity{
 }
 
 func (c *Config) completeRoutes() error {
-	receivers := namesOf(c.allReceivers())
+	all := c.allReceivers()
+	receivers := namesOf(all)
 	c.Routes = slices.Clone(c.Routes)
 	for i := range c.Routes {
-		if err := c.Routes[i].complete(fmt.Sprintf("routes[%d]", i), receivers); err != nil {
+		r, at := &c.Routes[i], fmt.Sprintf("routes[%d]", i)
+		if err := r.complete(at, receivers); err != nil {
 			return err
+		}
+		lowest := cmp.Or(r.Severity, defaultSeverity(all[slices.Index(receivers, r.Receiver)]))
+		for _, kind := range r.Kinds {
+			if highest := incident.HighestSeverity(kind); highest < severities[lowest] {
+				return fmt.Errorf("%s.kinds: %s is never %s, so this route would not send it; set severity: %s", at, kind, lowest, vocab.Word(highest))
+			}
 		}
 	}
 	return nil
+}
+
+func defaultSeverity(r Receiver) string {
+	if r.Type == notify.TypePagerDuty {
+		return "critical"
+	}
+	return "warning"
 }
 
 func (r *Route) complete(at string, receivers []string) error {

@@ -91,6 +91,7 @@ func TestAPageOutlastsAFailingWebhookAndAKill(t *testing.T) {
 		}
 		return nil
 	})
+	expectCtl(t, f, "top --once", 0, "Notifications do not reach webhook-")
 	expectCtl(t, f, "silence add --host s-w-0 --for 1h", 0) // it answers once all before it is on disk
 	p.kill()
 	f.Pager.SetDown(false)

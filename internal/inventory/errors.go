@@ -24,13 +24,6 @@ type Errors struct {
 	runtimeErrorStands bool
 }
 
-// Quarantine says why a host should get no job. Its JSON is part of the stored format.
-type Quarantine struct {
-	Incident string    `json:"incident"`
-	Text     string    `json:"text"`
-	Since    time.Time `json:"since"`
-}
-
 // Hung reports whether libtpu's own hang detector has fired.
 func (h *Host) Hung() bool { return slices.ContainsFunc(h.Report.GetRuntimeErrors(), isHang) }
 

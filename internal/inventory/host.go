@@ -168,6 +168,7 @@ func (inv *Inventory) observe(h *Host, report *fleetv1.Report, now time.Time) {
 		return
 	}
 	inv.observeJobs(h, now)
+	h.observeNumbering()
 	h.observeCores(now)
 	h.observeErrors(now, inv.ErrorMemory)
 	inv.observeNotices(h, before.GetNotices(), now)

@@ -25,7 +25,9 @@ type Inventory struct {
 	stopped    map[machine]*Host
 	happenings []Happening
 	// removed holds the keys of the stored records whose hosts are gone.
-	removed []string
+	removed       []string
+	barred        []barred
+	barredChanged bool
 }
 
 // Limits are the settings that decide what is worth remembering.
@@ -113,7 +115,11 @@ func (inv *Inventory) sender(report *fleetv1.Report) *Host {
 
 // identify takes over who the report says that the host is.
 func (inv *Inventory) identify(host *Host, report *fleetv1.Report) {
-	host.InstanceID, host.fromMetadata = report.GetMachine().GetInstanceId(), metadataOK(report)
+	host.fromMetadata = metadataOK(report)
+	if id := report.GetMachine().GetInstanceId(); host.Slice == nil || id != host.InstanceID {
+		host.InstanceID = id
+		inv.resumeQuarantine(host)
+	}
 	membership := report.GetMembership()
 	key := SliceKey{Name: cmp.Or(membership.GetName(), host.Name), Zone: membership.GetZone(), Project: membership.GetProject(), Cluster: membership.GetCluster()}
 	if host.Slice == nil || host.Slice.Key != key {
@@ -159,6 +165,7 @@ func (inv *Inventory) leave(host *Host, why string) {
 // retire takes a host out of the fleet. Whoever still points to it can read why.
 func (inv *Inventory) retire(host *Host, why string) {
 	host.Retired = why
+	inv.keepQuarantine(host)
 	inv.happen(HostRetired, host, why)
 	inv.leave(host, why)
 	if inv.stopped[host.machine()] == host {

@@ -38,6 +38,7 @@ type hostGist struct {
 	Slice         SliceKey  `json:"slice"`
 	SliceRunning  time.Time `json:"slice_running_since,omitzero"`
 	SliceWasWhole bool      `json:"slice_was_whole,omitempty"`
+	SliceWaived   int       `json:"slice_waived,omitempty"`
 
 	AcceleratorType string      `json:"accelerator_type,omitempty"`
 	Shape           grid.Vector `json:"shape,omitzero"`
@@ -54,6 +55,7 @@ type hostGist struct {
 	Link            string      `json:"link,omitempty"`
 
 	JobsEnded          time.Time  `json:"jobs_ended,omitzero"`
+	Numbering          Numbering  `json:"numbering,omitempty"`
 	Warning            Warning    `json:"warning,omitzero"`
 	Hardware           Sign       `json:"hardware_error,omitzero"`
 	Node               string     `json:"hardware_node,omitempty"`
@@ -99,10 +101,10 @@ func (h *Host) gist(state HostStates) hostGist {
 	g := h.Geometry
 	gist := hostGist{
 		Name: h.Name, InstanceID: h.InstanceID, FromMetadata: h.fromMetadata, BootID: h.bootID, FirstHeard: h.FirstHeard, BootHeard: h.bootHeard,
-		Gone: !live(state(h)), Slice: h.Slice.Key, SliceRunning: h.Slice.RunningSince, SliceWasWhole: h.Slice.WasWhole,
+		Gone: !live(state(h)), Slice: h.Slice.Key, SliceRunning: h.Slice.RunningSince, SliceWasWhole: h.Slice.WasWhole, SliceWaived: h.Slice.Waived,
 		AcceleratorType: h.AcceleratorType, Shape: g.Shape, Block: g.Block, Wrap: g.Wrap, WrapKnown: g.WrapKnown, Twisted: g.Twisted,
 		Worker: h.Worker, Remembered: h.remembered, ChipsExpected: h.chipsExpected, Guest: h.guest, GapsRanked: h.gapsRanked,
-		Preemptible: h.Preemptible, Link: h.link, JobsEnded: h.JobsEnded, Warning: h.Warning, Hardware: h.Hardware, Node: h.Node,
+		Preemptible: h.Preemptible, Link: h.link, JobsEnded: h.JobsEnded, Numbering: h.Numbering, Warning: h.Warning, Hardware: h.Hardware, Node: h.Node,
 		LoggedUnixMs: h.loggedUnixMs, Runtime: h.Runtime, RuntimeErrorStands: h.runtimeErrorStands, Quarantine: h.Quarantine,
 	}
 	coarsen(&gist.Warning.Span, &gist.Runtime.Span)
@@ -226,14 +228,14 @@ func (inv *Inventory) recall(key string, r hostRecord, report *fleetv1.Report) {
 	h := &Host{
 		Name: r.Name, InstanceID: r.InstanceID, Declared: Declared{r.AcceleratorType, r.geometry(), r.Worker},
 		Report: report, FirstHeard: r.FirstHeard, LastHeard: r.LastHeard, Uptime: r.Uptime, Preemptible: r.Preemptible, Warning: r.Warning,
-		Work:     Work{Jobs: r.Jobs, JobsEnded: r.JobsEnded, link: r.Link},
+		Work:     Work{Jobs: r.Jobs, JobsEnded: r.JobsEnded, Numbering: r.Numbering, link: r.Link},
 		Errors:   Errors{r.Hardware, r.Node, r.Runtime, r.Quarantine, r.LoggedUnixMs, r.RuntimeErrorStands},
 		Recalled: true, fromMetadata: r.FromMetadata, chipsExpected: r.ChipsExpected, guest: r.Guest, gapsRanked: r.GapsRanked,
 		bootID: r.BootID, bootHeard: r.BootHeard, given: topology.None, driver: topology.None, saved: savedAs{key: key},
 	}
 	inv.byName[h.Name] = append(inv.byName[h.Name], h)
 	inv.join(h, r.Slice)
-	h.remembered, h.Slice.RunningSince, h.Slice.WasWhole = r.Remembered, r.SliceRunning, r.SliceWasWhole
+	h.remembered, h.Slice.RunningSince, h.Slice.WasWhole, h.Slice.Waived = r.Remembered, r.SliceRunning, r.SliceWasWhole, max(0, r.SliceWaived)
 	for _, s := range r.Slots {
 		slot := &Slot{Address: s.Address, Kind: s.Kind, Virtual: s.Virtual, Missing: s.Missing, NodeMissing: s.NodeMissing, Mute: s.Mute, Condemned: s.Condemned,
 			WasWhole: s.WasWhole, HadNodes: s.HadNodes, Excused: s.Excused, Forgiven: s.Forgiven, lastNumber: s.Number, Wear: s.Wear}

@@ -14,7 +14,7 @@ const retention = 24 * time.Hour
 // Expire retires the slices that were long silent by the time up to which silence can be trusted.
 func (inv *Inventory) Expire(heardUntil time.Time) {
 	for _, s := range slices.Clone(inv.Slices) {
-		if !s.Live() && heardUntil.Sub(s.LastHeard) >= retention {
+		if !s.Live() && min(heardUntil.Sub(s.LastHeard), heardUntil.Sub(s.GivenUp)) >= retention {
 			inv.ForgetSlice(s, "silent for 24 h")
 		}
 	}
@@ -29,7 +29,7 @@ func (inv *Inventory) ForgetSlice(s *Slice, why string) {
 
 // ForgetHost retires a host, and waits for no other in its place.
 func (inv *Inventory) ForgetHost(h *Host, why string) {
-	h.Slice.WasWhole = true
+	h.Slice.Waived++
 	inv.retire(h, why)
 }
 

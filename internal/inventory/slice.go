@@ -55,6 +55,8 @@ type Slice struct {
 	Stopped bool
 	// WasWhole says that no host of its shape is still waited for.
 	WasWhole bool
+	// Waived counts the places of forgotten hosts that no other has taken.
+	Waived int
 	// Retired says why the slice left the inventory, and is empty until then.
 	Retired string
 
@@ -63,12 +65,12 @@ type Slice struct {
 	evidence       []topology.Evidence // what the placements were made from
 }
 
-// HostsExpected is how many hosts the shape calls for, or have been heard if that is more.
+// HostsExpected is how many hosts the shape calls for, less the waived, or have been heard if that is more.
 func (s *Slice) HostsExpected() int {
 	if !s.Geometry.Known() {
 		return len(s.Hosts)
 	}
-	return max(s.Geometry.Hosts(), len(s.Hosts))
+	return max(s.Geometry.Hosts()-s.Waived, len(s.Hosts))
 }
 
 // WorkersLeft lists the worker numbers of the slice that no host has.
@@ -77,7 +79,7 @@ func (s *Slice) WorkersLeft() (left []int) {
 	for _, host := range s.Hosts {
 		taken[host.Worker] = true
 	}
-	for worker := range s.HostsExpected() {
+	for worker := range s.HostsExpected() + s.Waived {
 		if !taken[worker] {
 			left = append(left, worker)
 		}
@@ -96,7 +98,12 @@ func (inv *Inventory) Settle(now time.Time, state HostStates) {
 		s.spreadWarning(now)
 		s.takePulse(now, state)
 		s.place(state)
-		s.WasWhole = s.WasWhole || s.Geometry.Known() && len(s.Hosts) >= s.Geometry.Hosts()
+		if s.Geometry.Known() {
+			s.Waived = min(s.Waived, max(0, s.Geometry.Hosts()-len(s.Hosts)))
+			s.WasWhole = s.WasWhole || len(s.Hosts) == s.HostsExpected()
+		} else {
+			s.Waived = 0
+		}
 	}
 }
 

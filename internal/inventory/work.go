@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/fleetmon/fleetmon/internal/bus"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -14,6 +16,8 @@ type Work struct {
 	// Jobs lists the jobs that hold its chips. After JobsEnded, it lists those that last did.
 	Jobs      []JobName
 	JobsEnded time.Time
+	// Numbering holds until the run ends.
+	Numbering Numbering
 	// Cores is as of CoresRead, by ascending id.
 	Cores     []Core
 	CoresRead time.Time
@@ -22,6 +26,16 @@ type Work struct {
 	// pod and jobSet save matching one name in every report.
 	pod, jobSet string
 }
+
+// Numbering is how a run numbers its chips. Its values are part of the stored format.
+type Numbering int
+
+// A run on one host counts from 0. One on several does so on only one of them.
+const (
+	NumberingUnknown Numbering = iota
+	NumberedByHost
+	NumberedBySlice
+)
 
 // JobName is what the holders of one job have in common. Its JSON is part of the stored format.
 type JobName struct {
@@ -39,6 +53,9 @@ func (n JobName) String() string {
 	}
 	return name + " of " + n.User
 }
+
+// LinkGuessed reports whether the link rests only on the names of pods.
+func (n JobName) LinkGuessed() bool { return strings.HasPrefix(n.Link, "jobset ") }
 
 // Core is one TensorCore's progress.
 type Core struct {
@@ -129,6 +146,33 @@ func (inv *Inventory) observeJobs(h *Host, now time.Time) {
 		h.forgetRuntime()
 	} else {
 		h.Jobs, h.JobsEnded = append([]JobName(nil), names...), time.Time{}
+		h.Numbering = NumberingUnknown
+	}
+}
+
+// LeaveJobs notes that the jobs of a host that is gone have gone on without it.
+func (h *Host) LeaveJobs() { h.JobsEnded = cmp.Or(h.JobsEnded, h.LastHeard) }
+
+func (h *Host) observeNumbering() {
+	if len(h.Numbers) == 0 || h.Numbering == NumberedBySlice {
+		return
+	}
+	fellow := func(other *Host) bool { return slices.ContainsFunc(other.Running(), h.Ran) }
+	switch {
+	case slices.Max(h.Numbers) >= len(h.Slots):
+		h.Numbering = NumberedBySlice
+		for _, other := range h.Slice.Hosts {
+			if other.Numbering == NumberedByHost && fellow(other) {
+				other.Numbering = NumberedBySlice
+			}
+		}
+	case h.Numbering == NumberedByHost:
+	case slices.ContainsFunc(h.Slice.Hosts, func(other *Host) bool {
+		return other.Numbering == NumberedBySlice && h.LastHeard.Sub(other.LastHeard) < 2*bus.MaxInterval && fellow(other)
+	}):
+		h.Numbering = NumberedBySlice
+	default:
+		h.Numbering = NumberedByHost
 	}
 }
 

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -74,6 +75,9 @@ func (f file) value(node *yaml.Node, flag *pflag.Flag) error {
 	values, err := scalars(node, isList(flag))
 	if err != nil || flag.Changed || len(values) == 0 {
 		return err
+	}
+	if isPath(flag) && strings.HasPrefix(values[0], "~") {
+		return errors.New("only a shell expands ~; write the whole path")
 	}
 	if isPath(flag) && values[0] != "" && !filepath.IsAbs(values[0]) {
 		values[0] = filepath.Join(filepath.Dir(f.path), values[0])

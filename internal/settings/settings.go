@@ -106,5 +106,5 @@ var examples = map[string]string{
 	"bool":     "true or false",
 	"int":      "a whole number",
 	"float64":  "a plain number, such as 85 or 92.5",
-	"duration": "a duration with a unit, such as 500ms, 10s, 2m or 24h",
+	"duration": "a duration with a unit, such as 500ms, 10s, 2m or 24h; hours are the largest",
 }

@@ -33,10 +33,9 @@ const (
 type Backend struct {
 	Monitor *monitor.Monitor
 	// Sync waits until the monitor's changes are on disk. Volatile says that there is none.
-	Sync     func(context.Context) error
-	Volatile bool
-	// Trial tries one receiver, or all for the empty name.
-	Trial func(ctx context.Context, receiver string) ([]*fleetv1.Trial, error)
+	Sync      func(context.Context) error
+	Volatile  bool
+	Receivers *notify.Dispatcher
 }
 
 // Serve answers on listener until ctx ends.
@@ -100,6 +99,7 @@ func (s *service) Watch(r *fleetv1.WatchRequest, stream fleetv1.FleetService_Wat
 		if err != nil {
 			return err
 		}
+		frame.Overview.FailingReceivers = s.Receivers.Failing()
 		if err := sendFrame(frame, stream.Send); err != nil {
 			return err
 		}

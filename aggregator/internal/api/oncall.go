@@ -100,7 +100,7 @@ func (s *service) Forget(ctx context.Context, r *fleetv1.ForgetRequest) (*fleetv
 }
 
 func (s *service) TestReceivers(ctx context.Context, r *fleetv1.TestReceiversRequest) (*fleetv1.TestReceiversResponse, error) {
-	trials, err := s.Trial(ctx, r.GetReceiver())
+	trials, err := s.Receivers.Trial(ctx, r.GetReceiver())
 	if err != nil {
 		return nil, statusOf(err)
 	}

@@ -28,36 +28,45 @@ const (
 type hush struct {
 	slices, of  int
 	from, until time.Time
+	// fresh says that its first slice has only just been given up.
+	fresh bool
 }
 
 func findHush(inv *inventory.Inventory, c health.Clock) (h hush) {
 	type silence struct {
 		began time.Time
-		lost  bool
+		*inventory.Slice
 	}
 	var silences []silence
-	running := 0
+	var lastHeard []time.Time // of all slices
 	for _, s := range inv.Slices {
-		switch {
-		case slices.ContainsFunc(s.Hosts, c.Up):
-			running++
-		case s.Stopped || slices.ContainsFunc(s.Hosts, c.Warned):
+		began := s.LastHeard
 		// Slices that do not return after a break fell silent together, as far as can be told.
-		case s.LastHeard.Before(c.HeardSince) && (s.Live() || s.GivenUp.After(c.HeardSince)):
-			silences = append(silences, silence{c.HeardSince, !s.Live()})
-		default:
-			silences = append(silences, silence{s.LastHeard, !s.Live()})
+		if began.Before(c.HeardSince) && (s.Live() || s.GivenUp.After(c.HeardSince)) {
+			began = c.HeardSince
 		}
+		if slices.ContainsFunc(s.Hosts, c.Up) {
+			began = c.Now
+		} else if !s.Stopped && !slices.ContainsFunc(s.Hosts, c.Warned) {
+			silences = append(silences, silence{began, s})
+		}
+		lastHeard = append(lastHeard, began)
+	}
+	if len(silences) < minHushed {
+		return h
 	}
 	slices.SortFunc(silences, func(a, b silence) int { return a.began.Compare(b.began) })
+	slices.SortFunc(lastHeard, time.Time.Compare)
 	end := 0
 	for i, first := range silences {
 		for end < len(silences) && silences[end].began.Sub(first.began) <= hushWindow {
 			end++
 		}
-		// What was lost before is no part of the whole.
-		if n, of := end-i, running+len(silences)-i; first.lost && n >= minHushed && 2*n > of && n > h.slices {
-			h = hush{n, of, first.began, silences[end-1].began}
+		// What was gone before is no part of the whole.
+		gone, _ := slices.BinarySearchFunc(lastHeard, first.began, time.Time.Compare)
+		fresh := c.Now.Sub(first.GivenUp) < hushWindow
+		if n, of := end-i, len(lastHeard)-gone; !first.Live() && n >= minHushed && 2*n > of && (n > h.slices || first.began.After(h.until)) {
+			h = hush{n, of, first.began, silences[end-1].began, fresh}
 		}
 	}
 	return h
@@ -68,7 +77,9 @@ func (sc *scene) overflowing() bool {
 }
 
 func judgeMonitor(sc *scene, _ subject) standing {
-	return verdict(sc.Deaf >= sc.BlindAfter || sc.overflowing() || sc.hush.slices > 0, sc.Deaf == 0)
+	// An old silence keeps its incident open, but opens none, and does not stand in the way of the next once it is forgotten.
+	lingers := sc.hush.slices > 0 && sc.incidentOf(MonitorBlind, subject{}) != nil
+	return verdict(sc.Deaf >= sc.BlindAfter || sc.overflowing() || sc.hush.fresh, sc.Deaf == 0 && !lingers)
 }
 
 func recordMonitor(sc *scene, _ subject) (f facts) {
@@ -95,7 +106,9 @@ func maskLoss(sc *scene, s subject) cause {
 	if s.host != nil {
 		last = s.host.LastHeard
 	}
-	if last.After(sc.HeardSince) && last.After(sc.tracker.hushedUntil) {
+	t := sc.tracker
+	unheardSinceOutage := last.Before(t.deafUntil) && sc.Now.Sub(t.deafUntil) < sc.ResolveAfter+causeTime
+	if !unheardSinceOutage && last.After(t.hushedUntil) {
 		return cause{}
 	}
 	return causedBy(sc.incidentOf(MonitorBlind, subject{}))

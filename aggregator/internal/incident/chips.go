@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/inventory"
@@ -55,7 +56,7 @@ func explainDegradation(s subject) {
 
 func recordDeath(sc *scene, s subject) facts {
 	host, slot := s.host, s.slot
-	f := recordChip(sc, s, "dead", cmp.Or(slot.Missing.Onset, slot.NodeMissing.Onset, slot.Mute.Onset, slot.Condemned.Onset, slot.Fatal.Onset))
+	f := recordChip(sc, s, "dead", signOfDeath(slot).Onset)
 	if slot.Address == "" {
 		onBus := len(slices.DeleteFunc(slices.Clone(host.Slots), func(s *inventory.Slot) bool { return s.Chip == nil || s.Virtual }))
 		f.Summary = fmt.Sprintf("%s has only %d of its %d chips", host.Name, onBus, host.Physical())
@@ -89,4 +90,33 @@ func recordChip(sc *scene, s subject, is string, onset inventory.Mark) facts {
 
 func summarizeChips(is string) func([]facts) string {
 	return func(all []facts) string { return fmt.Sprintf("%d chips are %s on %s", len(all), is, listHosts(all)) }
+}
+
+// awaitChips holds a group for the chips that showed their sign within a report of its first,
+// and are yet to be confirmed. One that left the bus was told of at once, and waits for none.
+func awaitChips(began func(*scene, subject) time.Time) func(*scene, *group) bool {
+	const oneReport = 1100 * time.Millisecond
+	return func(sc *scene, g *group) bool {
+		first := g.members[0].subject
+		if first.slot.Missing.Active() || sc.Now.Sub(g.began) > oneReport {
+			return false
+		}
+		return slices.ContainsFunc(first.host.Slice.Hosts, func(h *inventory.Host) bool {
+			return h.Troubled && slices.ContainsFunc(h.Slots, func(slot *inventory.Slot) bool {
+				s := subject{host: h, slot: slot}
+				return began(sc, s).Sub(began(sc, first)).Abs() <= oneReport && sc.tracker.tracked[tracking{g.kind.name, s}] == nil
+			})
+		})
+	}
+}
+
+func deathBegan(_ *scene, s subject) time.Time { return signOfDeath(s.slot).First }
+
+func signOfDeath(slot *inventory.Slot) inventory.Span {
+	return cmp.Or(slot.Missing, slot.NodeMissing, slot.Mute, slot.Condemned, slot.Fatal.Span)
+}
+
+func degradationBegan(sc *scene, s subject) time.Time {
+	_, since := sc.Degradation(s.host, s.slot)
+	return since.First
 }

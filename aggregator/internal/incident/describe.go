@@ -24,6 +24,7 @@ type facts struct {
 	Evidence []string `json:"evidence,omitempty"`
 	// Reason is added to the first line of evidence where the summary, being of several, lacks it.
 	Reason string `json:"reason,omitempty"`
+	Job    string `json:"job,omitempty"`
 	// Cube is empty unless the host is known to be in a cube of CubeHosts hosts.
 	Cube      string `json:"cube,omitempty"`
 	CubeHosts int    `json:"cube_hosts,omitempty"`
@@ -46,9 +47,8 @@ func (t *Tracker) announce(sc *scene, g *group) {
 		m.facts = g.kind.record(sc, m.subject)
 		m.facts.Hosts, m.facts.Among = job.Names(m.facts.named), len(g.members)
 	}
-	// Only chips and hosts come in groups.
 	slices.SortFunc(g.members, func(a, b *member) int {
-		return cmp.Or(natural.Compare(a.host.Name, b.host.Name), cmp.Compare(a.facts.Index, b.facts.Index))
+		return cmp.Or(slices.CompareFunc(a.facts.Hosts, b.facts.Hosts, natural.Compare), cmp.Compare(a.facts.Index, b.facts.Index))
 	})
 	g.opened = Incident{
 		ID: t.newID(sc, g), Kind: g.kind.name, Severity: g.kind.severity, NextStep: g.kind.nextStep,

@@ -38,8 +38,7 @@ func maskHardware(sc *scene, s subject) cause {
 		return c
 	}
 	// When one host fails, all of its job may log a hardware error. The log then blames none.
-	hosts := s.host.Slice.Hosts
-	if len(hosts) > 1 && 2*sc.echoes(s.host) > len(hosts) {
+	if n, of := sc.echoes(s.host); of > 1 && 2*n > of {
 		return cause{found: true}
 	}
 	for _, slot := range s.host.Slots {
@@ -50,14 +49,24 @@ func maskHardware(sc *scene, s subject) cause {
 	return cause{}
 }
 
-// echoes counts the hosts of the slice that logged a hardware error at about the same time, this one included.
-func (sc *scene) echoes(host *inventory.Host) (n int) {
+// echoes counts the hosts that logged a hardware error at about the same time as this one,
+// itself included, among those of its job in the slice. For a job of one host, that is the whole slice.
+func (sc *scene) echoes(host *inventory.Host) (n, of int) {
+	var inJob, inSlice struct{ n, of int }
 	for _, other := range host.Slice.Hosts {
+		echo := 0
 		if other.Hardware.Active() && other.Hardware.Last.Sub(host.Hardware.Last).Abs() <= time.Minute {
-			n++
+			echo = 1
+		}
+		inSlice.n, inSlice.of = inSlice.n+echo, inSlice.of+1
+		if slices.ContainsFunc(sc.recentJobs(other), host.Ran) {
+			inJob.n, inJob.of = inJob.n+echo, inJob.of+1
 		}
 	}
-	return n
+	if inJob.of > 1 {
+		return inJob.n, inJob.of
+	}
+	return inSlice.n, inSlice.of
 }
 
 func quarantine(host *inventory.Host, id string) {
@@ -79,8 +88,8 @@ func recordHardware(sc *scene, s subject) facts {
 			}
 		}
 	}
-	if n := len(host.Slice.Hosts); n > 1 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%d of the slice's %d hosts logged such an error", sc.echoes(host), n))
+	if n, of := sc.echoes(host); of > 1 {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%d of %d hosts logged such an error", n, of))
 	}
 	return f
 }
@@ -89,7 +98,7 @@ func maskRuntime(sc *scene, s subject) cause {
 	if c := maskByNotice(sc, s); c.found || s.host.Slice.Stopped {
 		return cause{c.group, true}
 	}
-	return sc.causeAmong(sc.needsOf(s))
+	return sc.causeOf(s)
 }
 
 func recordRuntime(sc *scene, s subject) facts {

@@ -85,7 +85,7 @@ func harmful(sc *scene, g *group) string {
 		if !sc.progress[j].StuckFor(sc.StallShown(), sc.Now) {
 			continue
 		}
-		if slices.ContainsFunc(g.members, func(m *member) bool { return sc.Missed(m.host) && j.Needs(m.host) }) {
+		if slices.ContainsFunc(g.members, func(m *member) bool { return sc.Missed(m.host) && dependsOn(j, m.host) }) {
 			return j.Key.String() + " has stalled"
 		}
 	}

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"slices"
 	"time"
 
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
@@ -103,13 +104,13 @@ var kinds = []*kind{
 	{
 		name: ChipDead, severity: critical, scope: ofChips,
 		judge: judgeDeath, gather: groupChips, record: recordDeath, summarize: summarizeChips("dead"),
-		mask: maskByNotice, explain: explainDeath,
+		hold: awaitChips(deathBegan), mask: maskByNotice, explain: explainDeath,
 		nextStep: "Check the host's kernel log for the PCI address, and reboot the host. If the chip stays away, have the host replaced or create the slice anew; then resume the job from its last checkpoint.",
 	},
 	{
 		name: ChipDegraded, severity: warning, scope: ofChips,
 		judge: judgeDegradation, gather: groupChips, record: recordDegradation, summarize: summarizeChips("degraded"),
-		mask: maskDegradation, explain: explainDegradation,
+		hold: awaitChips(degradationBegan), mask: maskDegradation, explain: explainDegradation,
 		nextStep: "Check the host's kernel log for the PCI address. Make sure that the job has a recent checkpoint, and reboot or replace the host at its next break.",
 	},
 	{
@@ -127,8 +128,8 @@ var kinds = []*kind{
 	{
 		name: JobStalled, severity: warning, scope: ofJobs,
 		judge: judgeStall, gather: after(causeTime), record: recordStall,
-		hold: awaitCause, mask: maskStall, ended: stallEnded,
-		nextStep: "Run fleetctl why on the slice. Take a stack dump of the job on the suspects, or on any host if there is none; then restart the job from its last checkpoint.",
+		hold: awaitCause, mask: (*scene).causeOf, summarize: summarizeStalls, ended: stallEnded,
+		nextStep: "Take a stack dump of the job on the suspects, or on any host if there is none; then restart the job from its last checkpoint. fleetctl why shows how it stands now.",
 	},
 	{
 		name: SliceIncomplete, severity: warning, scope: ofSlices,
@@ -156,4 +157,9 @@ func KindNames() []string {
 		names[i] = k.name
 	}
 	return names
+}
+
+// HighestSeverity is as severe as an incident of a kind can be.
+func HighestSeverity(name string) fleetv1.Severity {
+	return kinds[slices.Index(KindNames(), name)].severity
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/inventory"
-	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
 // causeTime is how long a symptom waits before it looks for its cause. By then a host that went with it is stale.
@@ -76,113 +75,11 @@ func (sc *scene) incidentOf(name string, s subject) *group {
 	return nil
 }
 
-// maskByNotice is for what a host may show while the cloud takes it away.
+// maskByNotice is for what a host may show while the cloud takes it away. A notice that was withdrawn, with no host gone, masks nothing.
 func maskByNotice(sc *scene, s subject) cause {
-	if !sc.Warned(s.host) {
+	withdrawn := s.host.LastHeard.Sub(s.host.Warning.Last) > time.Minute
+	if !sc.Warned(s.host) || withdrawn && !slices.ContainsFunc(s.host.Slice.Hosts, func(h *inventory.Host) bool { return !sc.Up(h) }) {
 		return cause{}
 	}
 	return cause{sc.incidentOf(SlicePreempted, subject{slice: s.host.Slice}), true}
-}
-
-// stoppers are the kinds that stop a job.
-var stoppers = []string{SlicePreempted, SliceLost, HostLost, ChipDead, HardwareError, RuntimeError, JobStalled, SliceIncomplete}
-
-// causeAmong finds an open incident that stops the job of a symptom. needs tells whether that job depends on a host.
-// A cause that the job has worked through since is none.
-func (sc *scene) causeAmong(needs func(*inventory.Host) bool, advanced time.Time) cause {
-	for _, g := range sc.tracker.open {
-		if g.forgotten || !slices.Contains(stoppers, g.kind.name) {
-			continue
-		}
-		// A lost host may fail in earnest long after its agent did; its incident then turns critical.
-		if g.kind.name != HostLost && g.kind.name != SlicePreempted && advanced.After(g.opened.Started.Add(time.Minute)) {
-			continue
-		}
-		for _, m := range g.members {
-			if slices.ContainsFunc(sc.hostsOf(m.subject), needs) {
-				return causedBy(g)
-			}
-		}
-	}
-	return cause{}
-}
-
-func (sc *scene) hostsOf(s subject) []*inventory.Host {
-	switch {
-	case s.host != nil:
-		return []*inventory.Host{s.host}
-	case s.slice != nil:
-		return s.slice.Hosts
-	case s.job != nil && sc.jobs.Job(*s.job) != nil:
-		return sc.jobs.Job(*s.job).Hosts
-	default:
-		return nil
-	}
-}
-
-// recentJobs lists the jobs on a host, or those that ended there a moment ago, perhaps of the fault.
-func (sc *scene) recentJobs(h *inventory.Host) []inventory.JobName {
-	const justEnded = 3 * time.Minute
-	if !h.JobsEnded.IsZero() && h.LastHeard.Sub(h.JobsEnded) > justEnded {
-		return nil
-	}
-	return h.Jobs
-}
-
-// needsOf tells which hosts the job of a symptom depends on, and when it last advanced.
-func (sc *scene) needsOf(s subject) (needs func(*inventory.Host) bool, advanced time.Time) {
-	if s.job != nil {
-		j := sc.jobs.Job(*s.job)
-		return j.Needs, sc.progress[j].Advanced
-	}
-	jobs := sc.jobs.On(s.host)
-	for _, j := range jobs {
-		if sc.progress[j].Advanced.After(advanced) {
-			advanced = sc.progress[j].Advanced
-		}
-	}
-	return func(other *inventory.Host) bool {
-		for _, j := range jobs {
-			if j.Needs(other) {
-				return true
-			}
-		}
-		// The job may have died of its error.
-		return other == s.host || len(jobs) == 0 && slices.ContainsFunc(sc.recentJobs(s.host), func(name inventory.JobName) bool {
-			return (other.Slice == s.host.Slice || name.Link != "") && slices.Contains(sc.recentJobs(other), name)
-		})
-	}, advanced
-}
-
-// awaitCause holds a symptom while something that its job depends on is in doubt. Each doubt ends by itself.
-func awaitCause(sc *scene, g *group) bool {
-	if sc.Now.Sub(g.began) > sc.Stopped+sc.Lost+sc.GroupHosts {
-		return false
-	}
-	needs, _ := sc.needsOf(g.members[0].subject)
-	for _, other := range sc.tracker.gathering {
-		isCause := slices.Index(stoppers, other.kind.name)
-		if isCause >= 0 && isCause < slices.Index(stoppers, g.kind.name) &&
-			slices.ContainsFunc(other.members, func(m *member) bool { return slices.ContainsFunc(sc.hostsOf(m.subject), needs) }) {
-			return true
-		}
-	}
-	for _, s := range sc.inventory.Slices {
-		if slices.ContainsFunc(s.Hosts, func(h *inventory.Host) bool { return sc.inDoubt(h) && needs(h) }) {
-			return true
-		}
-	}
-	return false
-}
-
-// inDoubt reports whether a host or one of its chips may be about to be called lost or dead.
-func (sc *scene) inDoubt(h *inventory.Host) bool {
-	if !sc.Up(h) {
-		return sc.stale(h) || sc.is(h, fleetv1.HostState_HOST_STATE_STOPPED) && h.Slice.Live() && !sc.Missed(h)
-	}
-	return h.Troubled && slices.ContainsFunc(h.Slots, func(slot *inventory.Slot) bool {
-		amiss := slot.Amiss() && slot.WasWhole || slot.Fatal.Within(sc.ErrorMemory, sc.Now)
-		g := sc.tracker.tracked[tracking{ChipDead, subject{host: h, slot: slot}}]
-		return amiss && !slot.Excused && !slot.Virtual && !sc.Warned(h) && (g == nil || g.opened.ID == "")
-	})
 }

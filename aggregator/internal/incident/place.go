@@ -32,7 +32,7 @@ var knownBy = map[fleetv1.CoordSource]string{
 	fleetv1.CoordSource_COORD_SOURCE_DRIVER:     "by tpu_driver",
 	fleetv1.CoordSource_COORD_SOURCE_RUNTIME:    "by the job's device ids",
 	fleetv1.CoordSource_COORD_SOURCE_REMEMBERED: "by its earlier device ids",
-	fleetv1.CoordSource_COORD_SOURCE_INFERRED:   "the only one left",
+	fleetv1.CoordSource_COORD_SOURCE_INFERRED:   "the one block that no other host has",
 }
 
 // chipIn says where in its block a dead chip sits, as surely as that is known.

@@ -14,6 +14,7 @@ import (
 type groupRecord struct {
 	Incident  Incident       `json:"incident"`
 	Forgotten bool           `json:"forgotten,omitempty"`
+	Survived  bool           `json:"survived,omitempty"`
 	Symptoms  []string       `json:"symptoms,omitempty"`
 	Members   []memberRecord `json:"members"`
 }
@@ -76,14 +77,14 @@ func (t *Tracker) Unsaved(save func(key string, value []byte)) error {
 	t.removed = nil
 	for _, g := range t.open {
 		const mix = 31
-		digest := maphash.Comparable(seed, [3]any{g.opened.Severity, g.forgotten, len(g.symptoms)})
+		digest := maphash.Comparable(seed, [4]any{g.opened.Severity, g.forgotten, g.survived, len(g.symptoms)})
 		for _, m := range g.members {
 			digest = digest*mix + maphash.Comparable(seed, m.reference())
 		}
 		if digest == g.saved {
 			continue
 		}
-		r := groupRecord{Incident: g.opened, Forgotten: g.forgotten, Symptoms: g.symptoms}
+		r := groupRecord{Incident: g.opened, Forgotten: g.forgotten, Survived: g.survived, Symptoms: g.symptoms}
 		for _, m := range g.members {
 			r.Members = append(r.Members, memberRecord{m.reference(), m.facts})
 		}
@@ -108,7 +109,7 @@ func (t *Tracker) Recall(inv *inventory.Inventory, records map[string][]byte) er
 		if i < 0 {
 			return fmt.Errorf("incident %q is of the unknown kind %q", id, r.Incident.Kind)
 		}
-		g := &group{kind: kinds[i], opened: r.Incident, forgotten: r.Forgotten, symptoms: r.Symptoms}
+		g := &group{kind: kinds[i], opened: r.Incident, forgotten: r.Forgotten, survived: r.Survived, symptoms: r.Symptoms}
 		for _, m := range r.Members {
 			if s, found := t.resolve(inv, g.kind.scope, m.reference); found {
 				t.tracked[tracking{g.kind.name, s}] = g

@@ -25,6 +25,8 @@ func (s subject) gone() string {
 		return s.slice.Retired
 	case s.host == nil:
 		return ""
+	case s.slot != nil && s.host.Retired == "" && s.slot.Forgiven:
+		return "the chip is still dead, and was forgotten by an operator"
 	case s.slot != nil && s.host.Retired == "" && (s.slot.Excused || !slices.Contains(s.host.Slots, s.slot)):
 		return "the chip is no longer expected"
 	default:
@@ -40,6 +42,8 @@ type scene struct {
 	*survey
 	inventory *inventory.Inventory
 	tracker   *Tracker
+	// causes holds what causeOf has found since an incident last opened.
+	causes map[dependence]cause
 }
 
 // surveyInterval is as often as hosts report.

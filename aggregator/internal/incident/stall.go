@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,8 +19,6 @@ func judgeStall(sc *scene, s subject) standing {
 	return verdict(p.StuckFor(sc.StalledAfter, sc.Now), p.Advancing || p.Read == len(j.Hosts) && p.Stuck.IsZero() || over)
 }
 
-func maskStall(sc *scene, s subject) cause { return sc.causeAmong(sc.needsOf(s)) }
-
 func stallEnded(sc *scene, s subject) string {
 	if j := sc.jobs.Job(*s.job); j == nil || sc.progress[j].Up == 0 {
 		return "the job ended"
@@ -29,7 +28,7 @@ func stallEnded(sc *scene, s subject) string {
 
 func recordStall(sc *scene, s subject) facts {
 	v := sc.jobs.Job(*s.job).Judge(sc.Clock, sc.StallShown())
-	f := facts{named: v.Suspects, jobs: []inventory.JobName{s.job.JobName}, onset: v.Onset, Summary: v.Summary, Evidence: v.Evidence}
+	f := facts{named: v.Suspects, jobs: []inventory.JobName{s.job.JobName}, onset: v.Onset, Summary: v.Summary, Evidence: v.Evidence, Job: s.job.String()}
 	// The slice of the suspect is the one to look at.
 	if f.slice = v.Slices[0]; len(v.Suspects) > 0 {
 		f.slice = v.Suspects[0].Slice
@@ -43,4 +42,13 @@ func recordStall(sc *scene, s subject) facts {
 		f.Evidence = append(f.Evidence, strings.Join(append([]string{line}, blockOf(host)...), ": "))
 	}
 	return f
+}
+
+func summarizeStalls(all []facts) string {
+	return fmt.Sprintf("%d runs of %s have stalled, each on a host of its own: %s", len(all), all[0].Job, listHosts(all))
+}
+
+// alike reports whether two subjects may share an incident. Of jobs, only the runs of one sweep do.
+func alike(a, b subject) bool {
+	return a.job == nil || a.job.Solo != "" && b.job.Solo != "" && a.job.JobName == b.job.JobName
 }

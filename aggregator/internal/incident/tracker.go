@@ -38,10 +38,10 @@ type Tracker struct {
 	masked    map[tracking]masking
 	jobKeys   map[job.Key]*job.Key
 	survey    *survey
-	// hushedUntil is the end of the last silence that took most of the fleet.
-	hushedUntil time.Time
-	changes     []Change
-	removed     []string // the ids whose stored records are to go
+	// hushedUntil is the end of the last silence that took most of the fleet, and deafUntil that of the last outage of NATS.
+	hushedUntil, deafUntil time.Time
+	changes                []Change
+	removed                []string // the ids whose stored records are to go
 }
 
 type tracking struct {
@@ -60,6 +60,8 @@ type group struct {
 	opened Incident
 	// forgotten hides a group that an operator ended, until its faults are gone too.
 	forgotten bool
+	// survived says that a job has worked on in spite of it, so that it masks no more.
+	survived bool
 	// symptoms holds the kinds of which it has masked some.
 	symptoms []string
 	saved    uint64
@@ -103,6 +105,10 @@ func (t *Tracker) resurvey(sc *scene) {
 	if t.survey.hush.slices > 0 {
 		t.hushedUntil = t.survey.hush.until
 	}
+	if sc.Deaf >= t.BlindAfter {
+		t.deafUntil = sc.Now
+	}
+	t.noteSurvivors(sc)
 	maps.DeleteFunc(t.masked, func(_ tracking, m masking) bool { return sc.Now.Sub(m.last) > t.StalledAfter+time.Minute })
 	maps.DeleteFunc(t.jobKeys, func(key job.Key, known *job.Key) bool {
 		return sc.jobs.Job(key) == nil && t.tracked[tracking{JobStalled, subject{job: known}}] == nil
@@ -164,8 +170,7 @@ func (t *Tracker) consider(sc *scene, k *kind, s subject) {
 		return
 	}
 	home := sc.home(s)
-	// Two jobs of one slice that stall have a cause each.
-	i := slices.IndexFunc(t.gathering, func(g *group) bool { return g.kind == k && g.slice == home && k.scope != ofJobs })
+	i := slices.IndexFunc(t.gathering, func(g *group) bool { return g.kind == k && g.slice == home && alike(s, g.members[0].subject) })
 	if i < 0 {
 		i, t.gathering = len(t.gathering), append(t.gathering, &group{kind: k, slice: home, began: sc.Now})
 	}
@@ -181,7 +186,7 @@ func (t *Tracker) conclude(sc *scene, g *group) bool {
 	}
 	if t.dropSymptoms(sc, g); len(g.members) > 0 {
 		t.announce(sc, g)
-		t.open = append(t.open, g)
+		t.open, sc.causes = append(t.open, g), nil
 	}
 	return true
 }
@@ -224,7 +229,7 @@ func (t *Tracker) review(sc *scene, g *group) bool {
 func (t *Tracker) end(g *group, why string, now time.Time) {
 	if !g.forgotten {
 		g.opened.Ended, g.opened.Resolution = now, why
-		t.changes = append(t.changes, Change{Incident: g.opened, What: Resolved, Text: why})
+		t.changes = append(t.changes, Change{Incident: g.opened, What: Resolved, Text: why + " (was: " + g.opened.Summary + ")"})
 	}
 }
 

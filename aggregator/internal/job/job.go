@@ -23,65 +23,70 @@ type Job struct {
 	// Hosts is sorted by slice and name.
 	Hosts  []*inventory.Host
 	Slices []*inventory.Slice
+	// counts has the number of its hosts in each of Slices.
+	counts []int
 }
 
 // Survey is the fleet's jobs at one instant.
 type Survey struct {
 	Jobs  []*Job
 	byKey map[Key]*Job
+	// shared has the jobs that may need hosts which they are not on, by slice, and under nil those that may span slices.
+	shared map[*inventory.Slice][]*Job
 }
 
 // Find surveys some slices. A host that has fallen silent stays in its last job.
 func Find(of []*inventory.Slice) *Survey {
-	survey := &Survey{byKey: map[Key]*Job{}}
+	survey := &Survey{byKey: map[Key]*Job{}, shared: map[*inventory.Slice][]*Job{}}
+	var j *Job
 	for _, s := range of {
-		solo := soloRuns(s)
-		var last *Job
 		for _, host := range s.Hosts {
 			for _, name := range host.Running() {
-				key := Key{JobName: name}
-				if solo[name] {
-					key.Solo = host.Name
+				if key := keyOf(host, name); j == nil || j.Key != key {
+					j = survey.job(key, s)
 				}
-				if name.Link == "" || solo[name] {
-					key.Slice = s.Key
-				}
-				if last == nil || last.Key != key {
-					last = survey.job(key)
-				}
-				if last.Hosts = append(last.Hosts, host); !slices.Contains(last.Slices, s) {
-					last.Slices = append(last.Slices, s)
-				}
+				j.add(host)
 			}
 		}
 	}
 	return survey
 }
 
-func (s *Survey) job(key Key) *Job {
+func keyOf(host *inventory.Host, name inventory.JobName) Key {
+	switch {
+	case host.Numbering == inventory.NumberedByHost && host.Slice.HostsExpected() > 1:
+		return Key{name, host.Slice.Key, host.Name}
+	case name.Link == "":
+		return Key{JobName: name, Slice: host.Slice.Key}
+	default:
+		return Key{JobName: name}
+	}
+}
+
+// add takes the hosts slice by slice.
+func (j *Job) add(host *inventory.Host) {
+	if len(j.Slices) == 0 || j.Slices[len(j.Slices)-1] != host.Slice {
+		j.Slices, j.counts = append(j.Slices, host.Slice), append(j.counts, 0)
+	}
+	j.Hosts = append(j.Hosts, host)
+	j.counts[len(j.counts)-1]++
+}
+
+func (k Key) spans() bool { return k.Slice == inventory.SliceKey{} }
+
+func (s *Survey) job(key Key, home *inventory.Slice) *Job {
 	j := s.byKey[key]
 	if j == nil {
 		j = &Job{Key: key}
 		s.byKey[key], s.Jobs = j, append(s.Jobs, j)
-	}
-	return j
-}
-
-// soloRuns finds the scripts that run on each of their hosts by itself, as in a sweep.
-// Such runs all number their chips from 0, where a job on several hosts has one chip 0.
-func soloRuns(s *inventory.Slice) map[inventory.JobName]bool {
-	if s.HostsExpected() == 1 {
-		return nil
-	}
-	solo := map[inventory.JobName]bool{}
-	for _, host := range s.Hosts {
-		for _, name := range host.Running() {
-			if so, seen := solo[name]; len(host.Numbers) > 0 && (so || !seen) {
-				solo[name] = host.Numbers[0] < len(host.Slots)
-			}
+		if key.spans() {
+			home = nil
+		}
+		if key.Solo == "" {
+			s.shared[home] = append(s.shared[home], j)
 		}
 	}
-	return solo
+	return j
 }
 
 // Job finds a job, or returns nil.
@@ -90,11 +95,19 @@ func (s *Survey) Job(key Key) *Job { return s.byKey[key] }
 // On lists the jobs of one host.
 func (s *Survey) On(host *inventory.Host) (jobs []*Job) {
 	for _, name := range host.Running() {
-		for _, key := range []Key{{name, host.Slice.Key, host.Name}, {name, host.Slice.Key, ""}, {JobName: name}} {
-			if j := s.byKey[key]; j != nil {
-				jobs = append(jobs, j)
-				break
-			}
+		if j := s.byKey[keyOf(host, name)]; j != nil {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs
+}
+
+// Needing lists the jobs that a fault of the host would stop.
+func (s *Survey) Needing(host *inventory.Host) []*Job {
+	jobs := s.On(host)
+	for _, j := range slices.Concat(s.shared[host.Slice], s.shared[nil]) {
+		if !slices.Contains(jobs, j) && j.Needs(host) {
+			jobs = append(jobs, j)
 		}
 	}
 	return jobs
@@ -102,27 +115,20 @@ func (s *Survey) On(host *inventory.Host) (jobs []*Job) {
 
 // Needs reports whether a fault of the host would stop the job: the host is in it, or should be.
 func (j *Job) Needs(host *inventory.Host) bool {
-	if slices.Contains(j.Hosts, host) {
-		return true
+	switch {
+	case j.Key.Solo != "":
+		return host == j.Hosts[0]
+	case slices.Contains(j.Slices, host.Slice):
+		return j.fills(host.Slice) || host.Ran(j.Key.JobName) && host.Numbering != inventory.NumberedByHost
+	default: // a whole slice may have dropped out of it, or never have joined
+		return j.Key.spans() && len(host.Running()) == 0 && (host.Link() == j.Key.Link || host.Ran(j.Key.JobName))
 	}
-	if slices.Contains(j.Slices, host.Slice) {
-		return j.fills(host.Slice) || host.Ran(j.Key.JobName) && j.Key.Solo == ""
-	}
-	// A whole slice may have dropped out of it, or never have joined.
-	return j.Key.Slice == inventory.SliceKey{} && len(host.Running()) == 0 && (host.Link() == j.Key.Link || host.Ran(j.Key.JobName))
 }
 
 // fills reports whether the job is on most of a slice, and so likely meant for all of it.
 func (j *Job) fills(s *inventory.Slice) bool { return 2*j.hostsIn(s) > s.HostsExpected() }
 
-func (j *Job) hostsIn(s *inventory.Slice) (n int) {
-	for _, host := range j.Hosts {
-		if host.Slice == s {
-			n++
-		}
-	}
-	return n
-}
+func (j *Job) hostsIn(s *inventory.Slice) int { return j.counts[slices.Index(j.Slices, s)] }
 
 // cores gives those of a host's cores that the job uses. On a host that it shares, the
 // cores are taken to be in the order of their chips; where that fails, none is known.

@@ -38,10 +38,10 @@ func readable(c health.Clock, host *inventory.Host) bool {
 func (j *Job) Progress(c health.Clock) Progress { return j.focus(c).progress(c) }
 
 // focus is the job itself, or those of its slices that have stood still while others advance.
-// Slices can be linked and yet run apart, and one that works must not hide one that does not.
+// That is only for a link that was guessed: pods can be named alike and yet run apart.
 func (j *Job) focus(c health.Clock) *Job {
 	const apart = 30 * time.Second
-	if len(j.Slices) == 1 {
+	if len(j.Slices) == 1 || !j.Key.LinkGuessed() {
 		return j
 	}
 	behind, advancing := &Job{Key: j.Key}, false
@@ -49,7 +49,9 @@ func (j *Job) focus(c health.Clock) *Job {
 		part := Job{Key: j.Key, Hosts: slices.DeleteFunc(slices.Clone(j.Hosts), func(h *inventory.Host) bool { return h.Slice != s })}
 		p := part.progress(c)
 		if advancing = advancing || p.Advancing; p.StuckFor(apart, c.Now) {
-			behind.Hosts, behind.Slices = append(behind.Hosts, part.Hosts...), append(behind.Slices, s)
+			for _, host := range part.Hosts {
+				behind.add(host)
+			}
 		}
 	}
 	if advancing && len(behind.Slices) > 0 {

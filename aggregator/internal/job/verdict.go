@@ -78,6 +78,11 @@ func (j *Job) Judge(c health.Clock, stalledAfter time.Duration) Verdict {
 	default:
 		say(Held, "holds %s, and is not seen to use them; its cores cannot be read", hosts)
 	}
+	for _, s := range j.Slices {
+		if stalled && s.Waived > 0 {
+			v.Evidence = append(v.Evidence, fmt.Sprintf("slice %s lacks %s that an operator forgot", s.Label, vocab.Count(s.Waived, "host")))
+		}
+	}
 	switch {
 	case v.Word == Stalled && len(j.Hosts) == 1:
 		v.Suspects = j.Hosts // there is no other

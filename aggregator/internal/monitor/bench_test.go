@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/testkit"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
 // BenchmarkPod shows where the time goes with 9,216 chips. A second is 2,304
@@ -26,6 +27,44 @@ func BenchmarkPod(b *testing.B) {
 			for b.Loop() {
 				part.run()
 			}
+		})
+	}
+}
+
+// BenchmarkStorm gives the longest that a step holds the lock when a fault takes all of 2,304 hosts.
+func BenchmarkStorm(b *testing.B) {
+	for name, storm := range map[string]func(w *world, left, right []*host){
+		"errors-beside-a-preemption": func(_ *world, left, right []*host) {
+			raiseGauge("slice", "", left...)
+			right[0].Notices = &fleetv1.Notices{Preempted: true}
+		},
+		"hardware-errors": func(w *world, _, _ []*host) { w.logFatal("HARDWARE", w.hosts...) },
+		"a-sweep-stalls": func(w *world, _, _ []*host) {
+			launch("bo", "sweep.py", w.hosts...)
+			alone(w.hosts...)
+			wait(1, w.hosts...)
+		},
+		"half-go-silent": func(_ *world, left, _ []*host) { mute(left[1:]...) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			var worst time.Duration
+			for b.Loop() {
+				w := newWorld(b)
+				w.settings.Incidents.StalledAfter, w.settings.SettleTime = 8*time.Second, 0
+				w.restart()
+				left, right := w.add(testkit.Pod("left", 16, 24, 12)...), w.add(testkit.Pod("right", 16, 24, 12)...)
+				launch("ana", "train.py", w.hosts...)
+				w.run(2 * time.Second)
+				storm(w, left, right)
+				for range 20 {
+					w.report()
+					began := time.Now()
+					w.monitor.Step()
+					worst, w.now = max(worst, time.Since(began)), w.now.Add(time.Second)
+				}
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(worst.Seconds()*1000, "worst-step-ms")
 		})
 	}
 }

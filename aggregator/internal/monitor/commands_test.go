@@ -87,6 +87,7 @@ func TestCommandsThatAreRefused(t *testing.T) {
 	for want, err := range map[string]error{
 		`no slice is named "t"; the fleet has s`:                                                                 add(&fleetv1.AddSilenceRequest{Slice: "t"}, time.Hour),
 		`no host is named "w"; the fleet has s-w-0, s-w-1, s-w-2, s-w-3`:                                         add(&fleetv1.AddSilenceRequest{Host: "w"}, time.Hour),
+		`no slice is named "s-w-1"; s-w-1 is a host of slice s`:                                                  add(&fleetv1.AddSilenceRequest{Slice: "s-w-1"}, time.Hour),
 		"a silence needs a slice, a host or a kind":                                                              add(&fleetv1.AddSilenceRequest{}, time.Hour),
 		"a silence must last for more than no time, and at most 366 days":                                        add(&fleetv1.AddSilenceRequest{Slice: "s"}, -time.Hour),
 		"MonitorBlind belongs to no slice or host; silence it by its kind alone":                                 add(&fleetv1.AddSilenceRequest{Slice: "s", Kind: "MonitorBlind"}, time.Hour),
@@ -113,11 +114,14 @@ func TestWhatIsForgottenStaysSo(t *testing.T) {
 	w.forget(chipNamed("s-w-2", "0000:00:05.0"))
 	w.forget(&fleetv1.ForgetRequest{Target: &fleetv1.ForgetRequest_Host{Host: "s-w-3"}})
 	w.run(time.Second)
-	w.expect("resolved ChipDead: the chip is no longer expected", "resolved HostLost: forgotten by ana")
+	w.expect("resolved ChipDead: the chip is still dead, and was forgotten by an operator", "resolved HostLost: forgotten by ana")
 	hosts[2].reboot(0)
 	w.restart()
 	w.run(time.Hour)
 	w.expect()
+	w.expectSlices("s ok, 3/3 hosts, 11/16 chips")
+	w.expectCheck(false, "ok")
+	testkit.Equal(t, "unchecked", w.expectWhy("s", "busy").Unchecked, []string{"s lacks 1 host that an operator forgot", "s-w-2: chip 1 is dead, and forgotten by an operator"})
 
 	// A chip that has been well counts again.
 	hosts[2].heal()
@@ -195,11 +199,24 @@ func TestTheStoryOfAnIncident(t *testing.T) {
 		"00:10:36 chip 1 (0000:00:05.0) on s-w-2 is dead: left the PCI bus",
 		"00:10:47 4 hosts: train.py of ana ended",
 		"00:10:47 s-w-2: back after a reboot",
-		"00:11:15 recovered",
+		"00:11:15 recovered (was: chip 1 (0000:00:05.0) on s-w-2 is dead: left the PCI bus)",
 	})
 	subject, readings := story.Subjects[0], story.Traces[0].Readings
 	testkit.Equal(t, "subject", fmt.Sprint(subject.InstanceId, " ", *subject.Worker, " ", subject.PciAddress), "s-2 2 0000:00:05.0")
 	last := readings[len(readings)-1]
 	testkit.Equal(t, "readings", []any{len(readings), *readings[0].DutyPercent, *last.DutyPercent, *last.MemoryUsedBytes >> 30, last.PowerWatts == nil, last.Time.AsTime().Format(time.TimeOnly)},
 		[]any{60, 91.0, 12.3, uint64(51), true, "00:10:30"})
+}
+
+func TestSilencingTheHostThatIsLeft(t *testing.T) {
+	w, hosts := settledPod(t, 4, 4, 1)
+	mute(hosts[1:3]...)
+	w.run(time.Minute)
+	hosts[1].heal()
+	w.run(time.Minute)
+	w.pages = nil
+	w.silence(&fleetv1.AddSilenceRequest{Host: "s-w-2"})
+	w.run(time.Second)
+	in := w.frame("").Incidents[0]
+	testkit.Equal(t, "silenced", in.Silenced, true)
 }

@@ -35,7 +35,7 @@ func TestAHardwareErrorBarsTheHostUntilItIsCleared(t *testing.T) {
 				"block (0,2,0) to (1,3,0) of 4x4, by its earlier device ids",
 				"/dev/vfio/1 is chip 1: tpu-v5p at 0000:00:05.0",
 				"the chip is likely at (1,2,0)",
-				"1 of the slice's 4 hosts logged such an error",
+				"1 of 4 hosts logged such an error",
 			})
 			testkit.Equal(t, "victim", page.User+" "+page.Job, "ana train.py")
 			w.expectSlices("s ok, 4/4 hosts, 16/16 chips")
@@ -119,5 +119,52 @@ func TestErrorsOfASliceThatIsShutDownAreNone(t *testing.T) {
 		w.run(10 * time.Second)
 	}
 	w.run(5 * time.Minute)
+	w.expect()
+}
+
+func TestAQuarantineOutlastsANewMachineThatBootsFirst(t *testing.T) {
+	w, hosts := runningPod(t, 4, 4, 1)
+	w.logFatal("HARDWARE", hosts[2])
+	endJob(hosts...)
+	w.run(40 * time.Minute)
+	w.pages = nil
+	w.goodbye(hosts...)
+	w.run(5 * time.Minute)
+	endJob(w.add(asNewMachines(testkit.Pod("s", 4, 4, 1)[0])...)...)
+	w.run(5 * time.Second)
+	for _, h := range hosts[1:] {
+		h.LogFaults = nil
+		h.reboot(200)
+	}
+	w.run(time.Minute)
+	testkit.Equal(t, "check", w.checkVerdict(), "critical")
+}
+
+func TestAQuarantineOutlastsALongStop(t *testing.T) {
+	w, hosts := runningPod(t, 4, 4, 1)
+	w.logFatal("HARDWARE", hosts[2])
+	endJob(hosts...)
+	w.run(time.Minute)
+	w.goodbye(hosts...)
+	w.run(time.Minute)
+	w.now = w.now.Add(25 * time.Hour)
+	w.run(time.Minute)
+	w.restart()
+	w.expectSlices()
+	for _, h := range hosts {
+		h.LogFaults = nil
+		h.reboot(200)
+	}
+	w.run(time.Minute)
+	testkit.Equal(t, "check", w.checkVerdict(), "critical")
+}
+
+func TestASmallJobWhoseHostsAllLogAnErrorBlamesNone(t *testing.T) {
+	w, hosts := runningPod(t, 4, 4, 4)
+	launch("bo", "small.py", hosts[4:8]...)
+	w.run(time.Second)
+	w.logFatal("HARDWARE", hosts[4:8]...)
+	endJob(hosts[4:8]...)
+	w.run(time.Minute)
 	w.expect()
 }

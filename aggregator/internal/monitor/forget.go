@@ -9,7 +9,6 @@ import (
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/journal"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
-	"github.com/fleetmon/fleetmon/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -95,17 +94,16 @@ func (m *Monitor) forgetIncident(v view.View, id, why string) (string, error) {
 	if m.tracker.Forget(id, why, v.Clock.Now) {
 		did = append(did, fmt.Sprintf("Ended incident %s. What it was about opens no other until it has been well.", id))
 	}
-	for _, s := range v.Inventory.Slices {
-		for _, host := range s.Hosts {
-			if id != "" && host.Quarantine.Incident == id {
-				host.Quarantine = inventory.Quarantine{}
-				did = append(did, fmt.Sprintf("Cleared the hardware error of %s.", host.Name))
-				m.tell(journal.Event{
-					Time: v.Clock.Now, Kind: "HardwareErrorCleared", Severity: fleetv1.Severity_SEVERITY_INFO, Slice: s.Key, Hosts: []string{host.Name},
-					Summary: fmt.Sprintf("%s: the hardware error of incident %s was %s", host.Name, id, why),
-				})
-			}
-		}
+	present, cleared := v.Inventory.LiftQuarantines(id)
+	for _, host := range present {
+		cleared = append(cleared, host.Name)
+		m.tell(journal.Event{
+			Time: v.Clock.Now, Kind: "HardwareErrorCleared", Severity: fleetv1.Severity_SEVERITY_INFO, Slice: host.Slice.Key, Hosts: []string{host.Name},
+			Summary: fmt.Sprintf("%s: the hardware error of incident %s was %s", host.Name, id, why),
+		})
+	}
+	if len(cleared) > 0 {
+		did = append(did, fmt.Sprintf("Cleared the hardware error of %s.", vocab.Some(cleared, 8)))
 	}
 	switch {
 	case len(did) > 0:

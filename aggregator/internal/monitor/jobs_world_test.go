@@ -138,3 +138,16 @@ func (w *world) events(only string) (lines []string) {
 	})
 	return lines
 }
+
+// wantPages counts the pages since the last check that start so, as in "critical HostLost".
+func (w *world) wantPages(prefix string, n int) {
+	w.t.Helper()
+	all := w.told()
+	if got := len(slices.DeleteFunc(slices.Clone(all), func(s string) bool { return !strings.HasPrefix(s, prefix) })); got != n {
+		w.t.Errorf("%d pages of %q, want %d: %q", got, prefix, n, all)
+	}
+}
+
+func (w *world) checkVerdict() string {
+	return read(w, func(v view.View) (*fleetv1.CheckSliceResponse, error) { return v.Check("s", false) }).Verdict
+}

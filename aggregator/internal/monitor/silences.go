@@ -33,9 +33,9 @@ func (m *Monitor) AddSilence(r *fleetv1.AddSilenceRequest) (*fleetv1.AddSilenceR
 		}
 		m.noteSilence(v.Clock.Now, "SilenceAdded", s, "added "+by(s.Author)+", until "+vocab.Instant(s.Ends)+strings.TrimSuffix(": "+s.Comment, ": "))
 		reply := &fleetv1.AddSilenceResponse{Silence: v.Silence(s)}
-		for _, file := range m.files.All {
-			if file.Ended.IsZero() && s.Matches(file.Incident) && m.silences.Covers(file.Incident) {
-				reply.Incidents = append(reply.Incidents, file.ID)
+		for _, open := range m.tracker.Open() {
+			if s.Matches(open) && m.silences.Covers(open) {
+				reply.Incidents = append(reply.Incidents, open.ID)
 			}
 		}
 		return reply, nil
@@ -99,17 +99,15 @@ func (m *Monitor) noteSilence(now time.Time, kind string, s silence.Silence, how
 		e.Hosts = []string{s.Host}
 	}
 	m.tell(e)
-	// It is applied after the step, so that an incident that ends along with its silence does not fire first.
 	m.silencesChanged = true
 }
 
+// applySilences goes by the hosts that are still in each incident. It comes after the
+// step, so that an incident that ends along with its silence does not fire first.
 func (m *Monitor) applySilences() {
-	if !m.silencesChanged {
-		return
-	}
-	m.silencesChanged = false
-	for _, file := range m.files.All {
-		if in := file.Incident; in.Ended.IsZero() && m.silences.Covers(in) != in.Silenced {
+	for _, open := range m.tracker.Open() {
+		if file := m.files.Get(open.ID); file != nil && m.silences.Covers(open) != file.Silenced {
+			in := file.Incident
 			in.Silenced = !in.Silenced
 			m.files.Put(in, nil)
 			m.outcome.Changed = append(m.outcome.Changed, in)

@@ -2,12 +2,9 @@ package monitor
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/fleetmon/fleetmon/aggregator/internal/view"
 	"github.com/fleetmon/fleetmon/internal/testkit"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -188,60 +185,6 @@ func TestLibtpuReportsAHang(t *testing.T) {
 	w.expect("warning JobStalled: train.py of ana has stalled on 4 hosts; suspect s-w-1")
 }
 
-func TestACauseMasksItsSymptomsAcrossSlices(t *testing.T) {
-	for want, fail := range map[string]func(*world, []*host){
-		"critical ChipDead: chip 1 (0000:00:05.0) on s2-w-5 is dead: left the PCI bus": func(_ *world, h []*host) { h[37].removeChip(1) },
-		"critical HostLost: s2-w-5 has stopped reporting":                              func(_ *world, h []*host) { mute(h[37]) },
-		"critical HostLost: the agent on s2-w-5 stopped while its slice runs on":       func(w *world, h []*host) { w.goodbye(h[37]) },
-		"critical SliceLost: all 16 hosts of slice s2 have stopped reporting":          func(_ *world, h []*host) { mute(h[32:48]...) },
-		"critical HardwareError: libtpu on s2-w-5 logged a fatal error (HARDWARE) on /dev/vfio/1": func(w *world, h []*host) {
-			w.logFatal("HARDWARE", h[37])
-			endJob(h[37])
-		},
-		"info SlicePreempted: slice s2 is being preempted": func(w *world, h []*host) {
-			h[37].Notices = &fleetv1.Notices{Preempted: true}
-			w.run(time.Second)
-			mute(h[32:48]...)
-		},
-	} {
-		t.Run(want, func(t *testing.T) {
-			t.Parallel()
-			w, hosts := fourSliceJob(t)
-			wait(812, hosts...)
-			raiseGauge("slice", "", hosts...)
-			fail(w, hosts)
-			w.run(12 * time.Minute)
-			w.expect(want)
-			masked := w.events("masked")
-			testkit.Equal(t, "a stall was held back", slices.ContainsFunc(masked, func(e string) bool { return strings.Contains(e, "held back JobStalled") }), true)
-			testkit.Equal(t, "verdict", read(w, func(v view.View) (*fleetv1.ExplainSliceResponse, error) { return v.Explain("s0") }).Verdict, "broken")
-		})
-	}
-}
-
-func TestAJobThatStaysHungAfterItsCauseIsNews(t *testing.T) {
-	w, hosts := runningPod(t, 4, 4, 1)
-	wait(812, hosts...)
-	hosts[2].removeChip(1)
-	w.run(15 * time.Minute)
-	hosts[2].Chips = hosts[2].healthy.Chips
-	w.run(9 * time.Minute)
-	w.expect(chip1LeftBus, "resolved ChipDead: recovered")
-	w.run(2 * time.Minute)
-	w.expect("warning JobStalled: train.py of ana has stalled on 4 hosts; no host stands out")
-}
-
-func TestALostAgentIsAWarningUntilItsJobStalls(t *testing.T) {
-	w, hosts := runningPod(t, 4, 4, 1)
-	mute(hosts[2])
-	w.run(5 * time.Minute)
-	first := w.expect("warning HostLost: s-w-2 has stopped reporting")[0]
-	w.expectWhy("s", "advancing")
-	wait(812, hosts...)
-	w.run(15 * time.Minute)
-	testkit.Equal(t, "id", w.expect(host2Lost)[0].ID, first.ID)
-}
-
 func TestALinkedSliceThatAdvancesHidesNoStall(t *testing.T) {
 	w := newWorld(t)
 	var stuck []*host
@@ -259,4 +202,42 @@ func TestALinkedSliceThatAdvancesHidesNoStall(t *testing.T) {
 	w.run(11 * time.Minute)
 	page := w.expect("warning JobStalled: train.py of ana has stalled on 4 hosts of stuck, while linked slices advance; no host stands out")[0]
 	testkit.Equal(t, "slice", page.Slice.Name, "stuck")
+}
+
+func TestAJobOnTheFirstTwoHostsIsNoSweep(t *testing.T) {
+	for _, on := range [][2]int{{0, 2}, {0, 1}} {
+		t.Run(fmt.Sprint(on), func(t *testing.T) {
+			w, hosts := runningPod(t, 4, 4, 1)
+			endJob(hosts...)
+			w.run(time.Minute)
+			some := []*host{hosts[on[0]], hosts[on[1]]}
+			launch("ana", "train.py", some...)
+			wait(1, some...)
+			w.run(11 * time.Minute)
+			w.wantPages("warning JobStalled", 1)
+		})
+	}
+}
+
+func TestAHungJobStaysOneJobWithoutItsDeviceIDs(t *testing.T) {
+	w, hosts := runningPod(t, 4, 4, 1)
+	wait(812, hosts...)
+	rest(811, hosts[2])
+	w.run(11 * time.Minute)
+	w.wantPages("warning JobStalled", 1)
+	for _, h := range hosts[2:] {
+		h.Devices = nil
+		h.setSource(fleetv1.Source_SOURCE_LIBTPU, fleetv1.SourceState_SOURCE_STATE_TIMED_OUT)
+	}
+	w.run(time.Minute)
+	w.wantPages("", 0)
+}
+
+func TestASweepThatStallsTogetherIsOneIncident(t *testing.T) {
+	w, hosts := runningPod(t, 2, 4, 4)
+	launch("bo", "sweep.py", hosts...)
+	alone(hosts...)
+	wait(7, hosts[2:]...)
+	w.run(11 * time.Minute)
+	w.expect("warning JobStalled: 6 runs of sweep.py of bo have stalled, each on a host of its own: s-w-2, s-w-3, s-w-4 and 3 more")
 }

@@ -48,7 +48,10 @@ func (m *Monitor) judge(clock health.Clock) {
 	m.takeHappenings(clock.Now)
 	m.tracker.Step(m.inventory, clock, m.reception)
 	m.takeChanges(clock.Now)
-	m.applySilences()
+	if m.silencesChanged || len(m.silences.All) > 0 && m.tidied.Equal(clock.Now) {
+		m.silencesChanged = false
+		m.applySilences()
+	}
 }
 
 // listen adds up the time without NATS. A long gap between steps is a pause of the aggregator's own.
@@ -77,7 +80,8 @@ func (m *Monitor) takeHappenings(now time.Time) {
 func (m *Monitor) takeChanges(now time.Time) {
 	for _, change := range m.tracker.TakeChanges() {
 		in := change.Incident
-		in.Silenced = m.silences.Covers(in)
+		file := m.files.Get(in.ID)
+		in.Silenced = m.silences.Covers(in) || file != nil && file.Silenced
 		if change.What != incident.Masked {
 			m.files.Put(in, change.Dossier)
 			m.outcome.Changed = append(m.outcome.Changed, in)

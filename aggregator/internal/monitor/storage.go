@@ -60,7 +60,7 @@ func (m *Monitor) recall(tables store.Tables) error {
 	m.hearing.TrustedSince, m.hearing.TrustedUntil = heard.Since, heard.Until
 	return errors.Join(
 		m.inventory.Recall(tables[hostsTable], heard.Until, now), m.tracker.Recall(m.inventory, tables[openTable]),
-		m.files.Recall(tables[incidentsTable]), m.events.Recall(tables[eventsTable]), m.silences.Recall(tables[silencesTable]),
+		m.inventory.RecallQuarantines(tables[monitorTable]), m.files.Recall(tables[incidentsTable]), m.events.Recall(tables[eventsTable]), m.silences.Recall(tables[silencesTable]),
 	)
 }
 
@@ -74,7 +74,7 @@ func (m *Monitor) save(clock health.Clock) {
 	}
 	err := errors.Join(
 		m.inventory.Unsaved(clock.Host, into(hostsTable)), m.tracker.Unsaved(into(openTable)),
-		m.files.Unsaved(into(incidentsTable)), m.events.Unsaved(into(eventsTable)), m.silences.Unsaved(into(silencesTable)),
+		m.inventory.UnsavedQuarantines(into(monitorTable)), m.files.Unsaved(into(incidentsTable)), m.events.Unsaved(into(eventsTable)), m.silences.Unsaved(into(silencesTable)),
 	)
 	if m.options.Storage == nil || err == nil && len(records) == 0 && clock.Now.Sub(m.noted) < time.Minute {
 		return

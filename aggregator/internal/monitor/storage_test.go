@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -100,6 +99,11 @@ func troubledWorld(t *testing.T) *world {
 	twin.Agent.Id++
 	w.add(twin)
 	w.run(10 * time.Second)
+	away := pod("away")
+	w.logFatal("HARDWARE", away[0])
+	w.run(5 * time.Second)
+	w.goodbye(away...)
+	w.forget(&fleetv1.ForgetRequest{Target: &fleetv1.ForgetRequest_Slice{Slice: "away"}})
 	w.monitor.Overflowed(1)
 	w.run(time.Second)
 	return w
@@ -154,7 +158,7 @@ func TestRecordsOfFormatOneOpenWhole(t *testing.T) {
 		}
 		data, _ := json.Marshal(tables)
 		_ = os.MkdirAll("testdata", 0o755)
-		_ = os.WriteFile(formatOne, append(bytes.ReplaceAll(data, []byte(`},"`), []byte(`},"`)), '\n'), 0o644)
+		_ = os.WriteFile(formatOne, append(data, '\n'), 0o644)
 	}
 	data, err := os.ReadFile(formatOne)
 	testkit.Must(t, err)
@@ -171,6 +175,9 @@ func TestRecordsOfFormatOneOpenWhole(t *testing.T) {
 	testkit.Golden(t, "format-1.txt", w.describe())
 	w.run(2 * time.Minute)
 	w.expect("resolved MonitorBlind: recovered")
+	w.add(testkit.Pod("away", 2, 2, 2)...)
+	w.run(time.Second)
+	testkit.Equal(t, "a barred host that is back", read(w, func(v view.View) (*fleetv1.CheckSliceResponse, error) { return v.Check("away", false) }).Verdict, "critical")
 }
 
 func TestARecordThatCannotBeReadStopsNoAlert(t *testing.T) {
@@ -184,4 +191,13 @@ func TestARecordThatCannotBeReadStopsNoAlert(t *testing.T) {
 		w.run(2 * time.Second)
 		w.expect(chip1LeftBus)
 	}
+}
+
+func TestALossDuringADayOfDowntimeIsPaged(t *testing.T) {
+	w, hosts := runningPod(t, 4, 4, 1)
+	mute(hosts...)
+	w.now = w.now.Add(25 * time.Hour)
+	w.restart()
+	w.run(time.Minute)
+	w.wantPages("critical SliceLost", 1)
 }

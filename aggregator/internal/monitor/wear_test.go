@@ -112,3 +112,24 @@ func TestAChipThatFlapsEachSecondIsOneIncident(t *testing.T) {
 	w.run(time.Hour)
 	w.expect(chip1LeftBus, "resolved ChipDead: recovered")
 }
+
+func TestOneFaultOnHostsThatReportOutOfStep(t *testing.T) {
+	w, hosts := settledPod(t, 4, 4, 4)
+	play := func(d time.Duration) {
+		for end := w.now.Add(d); w.now.Before(end); w.now = w.now.Add(100 * time.Millisecond) {
+			for i, h := range hosts {
+				if w.now.Nanosecond()/1e8 == i%10 {
+					w.send(h)
+				}
+			}
+			w.monitor.Confirm(w.now, w.breaks)
+			w.pages = append(w.pages, w.monitor.Step().Changed...)
+		}
+	}
+	play(5 * time.Second)
+	for _, h := range hosts {
+		h.Chips[0].Functions[0].Answers = new(false)
+	}
+	play(10 * time.Second)
+	w.wantPages("critical ChipDead", 1)
+}

@@ -148,17 +148,22 @@ func (w *world) run(d time.Duration) {
 		return 100 * time.Millisecond
 	}
 	for ; w.now.Before(end); w.now = w.now.Add(tick()) {
-		if w.deaf {
-			w.breaks++
-		} else {
-			for _, h := range w.hosts {
-				if !h.silent && w.now.UnixMilli()%int64(h.Agent.IntervalMs) == 0 {
-					w.send(h)
-				}
-			}
-			w.monitor.Confirm(w.now, w.breaks)
-		}
+		w.report()
 		w.pages = append(w.pages, w.monitor.Step().Changed...)
+	}
+}
+
+// report sends what is due now.
+func (w *world) report() {
+	if w.deaf {
+		w.breaks++
+	} else {
+		for _, h := range w.hosts {
+			if !h.silent && w.now.UnixMilli()%int64(h.Agent.IntervalMs) == 0 {
+				w.send(h)
+			}
+		}
+		w.monitor.Confirm(w.now, w.breaks)
 	}
 }
 
@@ -173,7 +178,13 @@ func (w *world) goodbye(hosts ...*host) {
 // expect checks the pages since its last call, and returns them.
 func (w *world) expect(want ...string) []incident.Incident {
 	w.t.Helper()
-	var got []string
+	pages := w.pages
+	testkit.Equal(w.t, "pages", w.told(), want)
+	return pages
+}
+
+// told takes the pages so far, as lines.
+func (w *world) told() (got []string) {
 	for _, p := range w.pages {
 		switch {
 		case p.Silenced && p.Ended.IsZero():
@@ -184,10 +195,8 @@ func (w *world) expect(want ...string) []incident.Incident {
 			got = append(got, fmt.Sprintf("resolved %s: %s", p.Kind, p.Resolution))
 		}
 	}
-	testkit.Equal(w.t, "pages", got, want)
-	pages := w.pages
 	w.pages = nil
-	return pages
+	return got
 }
 
 func (w *world) frame(slice string) (frame *fleetv1.WatchResponse) {

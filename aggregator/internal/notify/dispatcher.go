@@ -79,6 +79,18 @@ func (d *Dispatcher) Update(in incident.Incident) {
 	}
 }
 
+// Failing names the receivers for which a notification waits to be tried again.
+func (d *Dispatcher) Failing() (names []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, t := range d.targets {
+		if d.queues[t.Name].failing() {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
 // Reconfigure replaces the settings, unless NewDispatcher would refuse them. A new
 // receiver or route hears of an open incident at its next Update.
 func (d *Dispatcher) Reconfigure(settings Settings) {

@@ -60,6 +60,17 @@ func (q *queue) add(in incident.Incident, serviceType string) *entry {
 	return e
 }
 
+func (q *queue) failing() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, e := range q.entries {
+		if e.backoff > 0 && e.queued > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // makeRoom gives up old news for new: a full queue drops the incident that ended first.
 func (q *queue) makeRoom(now time.Time) bool {
 	if len(q.entries) < maxEntries {

@@ -31,13 +31,18 @@ func (v View) Check(name string, free bool) (*fleetv1.CheckSliceResponse, error)
 	for _, h := range s.Hosts {
 		v.checkHost(&o, h, free)
 	}
+	for _, j := range v.stalledJobs() {
+		if slices.Contains(j.GetSlices(), s.Label) {
+			o.warning.add(j.GetSummary(), "")
+		}
+	}
 	for _, in := range v.open([]*inventory.Slice{s}) {
 		switch text := fmt.Sprintf("incident %s, %s: %s", in.ID, in.Kind, in.Summary); {
 		case in.Slice != s.Key:
 		// What is well again for now may be flapping.
 		case !in.ClearSince.IsZero() && in.Severity > fleetv1.Severity_SEVERITY_INFO:
 			o.warning.add(text+" (recovering)", "")
-		case slices.Contains([]string{incident.RuntimeError, incident.JobStalled, incident.HostConflict}, in.Kind):
+		case slices.Contains([]string{incident.RuntimeError, incident.HostConflict}, in.Kind):
 			o.warning.add(text, "")
 		}
 	}

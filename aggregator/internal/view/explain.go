@@ -120,7 +120,16 @@ func (v View) unchecked(of []*inventory.Slice, sources ...fleetv1.Source) []stri
 		if n := s.HostsExpected() - len(s.Hosts); n > 0 {
 			notes.add(fmt.Sprintf("%s of %s never reported", vocab.Count(n, "host"), s.Label), "")
 		}
+		if s.Waived > 0 {
+			notes.add(fmt.Sprintf("%s lacks %s that an operator forgot", s.Label, vocab.Count(s.Waived, "host")), "")
+		}
 		for _, h := range s.Hosts {
+			for i, slot := range h.Slots {
+				if slot.Excused {
+					_, reason := v.Clock.Chip(h, slot)
+					notes.add(fmt.Sprintf("chip %d is %s", i, reason), h.Name)
+				}
+			}
 			if !v.Clock.Up(h) {
 				notes.add("the host is "+vocab.Word(v.Clock.Host(h)), h.Name)
 				continue

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -21,7 +22,9 @@ type NameError struct {
 	// Owner has the Choices, if that is not the fleet.
 	Owner   string
 	Choices []string
-	isID    bool
+	// Hint takes the place of the choices, where the name is that of something else.
+	Hint string
+	isID bool
 }
 
 func (e *NameError) Error() string {
@@ -32,6 +35,8 @@ func (e *NameError) Error() string {
 		return fmt.Sprintf("no %s has the id %q", e.Noun, name)
 	case e.Ambiguous:
 		return fmt.Sprintf("several %ss are named %q; use one of %s", e.Noun, name, choices)
+	case e.Hint != "":
+		return fmt.Sprintf("no %s is named %q; %s", e.Noun, name, e.Hint)
 	case choices == "" && e.Owner == "":
 		return fmt.Sprintf("no %s is named %q; no host has reported yet", e.Noun, name)
 	default:
@@ -59,7 +64,7 @@ func (v View) Select(name string) ([]*inventory.Slice, error) {
 	}
 	err := &NameError{Noun: "slice", Name: name, Ambiguous: len(matches) > 1}
 	if !err.Ambiguous {
-		matches = all
+		matches, err.Hint = all, v.whereIs(name)
 	}
 	for _, s := range matches {
 		err.Choices = append(err.Choices, s.Label)
@@ -96,12 +101,19 @@ func (v View) Host(name string) (*inventory.Host, error) {
 	}
 	switch matches = slices.Compact(matches); len(matches) {
 	case 0:
-		return nil, &NameError{Noun: "host", Name: name, Choices: all}
+		return nil, &NameError{Noun: "host", Name: name, Choices: all, Hint: v.whereIs(path.Base(name))}
 	case 1:
 		return found, nil
 	default:
 		return nil, &NameError{Noun: "host", Name: name, Ambiguous: true, Choices: matches}
 	}
+}
+
+func (v View) whereIs(host string) string {
+	if named := v.Inventory.Named(host); len(named) > 0 {
+		return fmt.Sprintf("%s is a host of slice %s", host, named[0].Slice.Label)
+	}
+	return ""
 }
 
 // ByID finds the one thing whose id begins with a prefix.

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ func sliceArg(args []string) string {
 func need(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != len(names) || slices.Contains(args, "") {
-			return fmt.Errorf("want %s %s", cmd.CommandPath(), strings.Join(names, " "))
+			return fmt.Errorf("want %s %s", cmd.CommandPath(), cmp.Or(strings.Join(names, " "), "with flags only"))
 		}
 		return nil
 	}

@@ -47,7 +47,7 @@ aggregator's restart, and goes on where it left off.`,
 }
 
 func (a *app) followEvents(ctx context.Context, request *fleetv1.ListEventsRequest) error {
-	tail := listing.Events.Tail()
+	tail := listing.Events.Tail(&fleetv1.Event{Id: "5d1c0e7a92b4", Kind: "HardwareError", Change: "resolved", Slice: "a-slice-name"})
 	show := func(events []*fleetv1.Event) error {
 		switch {
 		case a.format == formatJSON:

@@ -31,7 +31,7 @@ func (a *app) silenceAdd() *cobra.Command {
 		Long: `Silence the incidents that match all of --slice, --host and --kind that are given. These
 three come only from the command line. An incident of several hosts is silenced only if each is.`,
 		Example: "  fleetctl silence add --host train-w-5 --for 1d --comment 'being replaced'\n  fleetctl silence add --slice train --kind JobStalled --for 2h",
-		Args:    cobra.NoArgs,
+		Args:    need(),
 		// The agent's FLEET_SLICE or file must not choose what goes quiet.
 		Annotations: map[string]string{typedOnly: "slice host kind"},
 	}

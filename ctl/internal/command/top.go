@@ -45,20 +45,22 @@ you name or choose, or else the worst. Without a terminal, print one frame and e
 func (a *app) printFrame(frame *fleetv1.WatchResponse) error {
 	overview := frame.GetOverview()
 	object := struct {
-		Aggregator     string          `json:"aggregator"`
-		Time           string          `json:"time"`
-		Hearing        bool            `json:"hearing"`
-		ReportsRefused uint64          `json:"reports_refused"`
-		Alerts         json.RawMessage `json:"alerts"`
-		Slices         json.RawMessage `json:"slices"`
-		Focus          *string         `json:"focus"`
-		Hosts          json.RawMessage `json:"hosts"`
-		Chips          json.RawMessage `json:"chips"`
-		StalledJobs    json.RawMessage `json:"stalled_jobs"`
-		StorageProblem *string         `json:"storage_problem"`
+		Aggregator       string          `json:"aggregator"`
+		Time             string          `json:"time"`
+		Hearing          bool            `json:"hearing"`
+		ReportsRefused   uint64          `json:"reports_refused"`
+		Alerts           json.RawMessage `json:"alerts"`
+		Slices           json.RawMessage `json:"slices"`
+		Focus            *string         `json:"focus"`
+		Hosts            json.RawMessage `json:"hosts"`
+		Chips            json.RawMessage `json:"chips"`
+		StalledJobs      json.RawMessage `json:"stalled_jobs"`
+		StorageProblem   *string         `json:"storage_problem"`
+		FailingReceivers []string        `json:"failing_receivers"`
 	}{
 		Aggregator: overview.GetAggregator(), Time: overview.GetTime().AsTime().Format(time.RFC3339),
 		Hearing: overview.GetHearing(), ReportsRefused: overview.GetReportsRefused(),
+		FailingReceivers: append([]string{}, overview.GetFailingReceivers()...),
 	}
 	if frame.GetFocus() != "" {
 		object.Focus = &frame.Focus

@@ -15,7 +15,9 @@ var Events = Listing[event]{
 	Columns: []Column[event]{
 		{"TIME (UTC)", 0, func(e event) string { return look.Instant(e.GetTime()) }},
 		{"ID", 0, func(e event) string { return look.Text(e.GetId()) }},
-		{"EVENT", 0, func(e event) string { return strings.TrimSpace(e.GetKind() + " " + e.GetChange()) }},
+		{"EVENT", 0, func(e event) string {
+			return strings.TrimSpace(e.GetKind() + " " + strings.Replace(e.GetChange(), "masked", "masks", 1))
+		}},
 		{"SEVERITY", 0, func(e event) string { return look.State(e.GetSeverity()) }},
 		{"SLICE", 0, func(e event) string { return look.Text(e.GetSlice()) }},
 		{"HOSTS", WideOnly, func(e event) string { return look.Names(e.GetHosts(), 4) }},

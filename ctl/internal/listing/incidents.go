@@ -75,3 +75,9 @@ func markSilenced(summary string, silenced bool) string {
 	}
 	return summary
 }
+
+// IsStallOf reports whether an incident is the stall of this job.
+func IsStallOf(in *fleetv1.Incident, job *fleetv1.Job) bool {
+	return in.GetKind() == "JobStalled" && in.GetJob() == job.GetName() && in.GetUser() == job.GetUser() &&
+		slices.Contains(job.GetSlices(), in.GetSlice()) && slices.Equal(in.GetHosts(), job.GetSuspects())
+}

@@ -31,7 +31,7 @@ var Subjects = Listing[subject]{
 	Columns: []Column[subject]{
 		{"HOST", 0, func(s subject) string { return look.Text(s.GetHost()) }},
 		{"WORKER", Right, func(s subject) string { return look.Number(s.Worker) }},
-		{"INSTANCE ID", 0, func(s subject) string { return look.Text(s.GetInstanceId()) }},
+		{"INSTANCE OR MACHINE ID", 0, func(s subject) string { return look.Text(s.GetInstanceId()) }},
 		{"CHIP", Right | UnlessEmpty, func(s subject) string { return ofChip(s, look.Number(s.Chip)) }},
 		{"PCI ADDRESS", UnlessEmpty, func(s subject) string { return ofChip(s, look.Text(s.GetPciAddress())) }},
 	},

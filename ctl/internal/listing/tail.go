@@ -16,8 +16,14 @@ type Tail[T any] struct {
 	begun   bool
 }
 
-// Tail starts such a list.
-func (l Listing[T]) Tail() *Tail[T] { return &Tail[T]{listing: l, widths: make([]int, len(l.Columns))} }
+// Tail starts such a list. Its columns leave room for a row like the given one.
+func (l Listing[T]) Tail(typical T) *Tail[T] {
+	t := &Tail[T]{listing: l}
+	for _, column := range l.Columns {
+		t.widths = append(t.widths, ansi.StringWidth(column.Cell(typical)))
+	}
+	return t
+}
 
 // Table returns the next lines. A column never narrows, so later rows line up with earlier ones.
 func (t *Tail[T]) Table(rows []T, wide bool) []string {
@@ -30,15 +36,13 @@ func (t *Tail[T]) Table(rows []T, wide bool) []string {
 			t.widths[i] = max(t.widths[i], ansi.StringWidth(column.Cell(row)))
 		}
 		// The header sets the width, with a filler that tablewriter does not trim.
-		if t.begun {
-			padded.Columns[i].Header += strings.Repeat("_", max(0, t.widths[i]-len(column.Header)))
-		}
+		padded.Columns[i].Header += strings.Repeat("_", max(0, t.widths[i]-len(column.Header)))
 	}
 	lines := padded.Table(rows, wide)
 	if t.begun {
 		return lines[1:]
 	}
-	t.begun = true
+	t.begun, lines[0] = true, strings.TrimRight(strings.ReplaceAll(lines[0], "_", " "), " ")
 	return lines
 }
 

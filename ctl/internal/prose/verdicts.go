@@ -3,6 +3,7 @@ package prose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fleetmon/fleetmon/ctl/internal/listing"
@@ -29,7 +30,11 @@ func Why(e *fleetv1.ExplainSliceResponse) []string {
 		p = append(p, "", "No suspect: no host stands out.")
 	}
 	for _, in := range e.GetIncidents() {
-		lines := append([]string{listing.Summary(in)}, bullets(in.GetEvidence())...)
+		lines := []string{listing.Summary(in)}
+		// The job's own section has that evidence as it stands now.
+		if !slices.ContainsFunc(e.GetJobs(), func(job *fleetv1.Job) bool { return listing.IsStallOf(in, job) }) {
+			lines = append(lines, bullets(in.GetEvidence())...)
+		}
 		if in.GetNextStep() != "" {
 			lines = append(lines, "Next step: "+in.GetNextStep())
 		}

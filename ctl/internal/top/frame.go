@@ -133,6 +133,9 @@ func (s Screen) header() []string {
 	if problem := overview.GetStorageProblem(); problem != "" {
 		lines = append(lines, look.Warning("The aggregator's state is not being saved: "+problem))
 	}
+	if failing := overview.GetFailingReceivers(); len(failing) > 0 {
+		lines = append(lines, look.Warning("Notifications do not reach "+look.Names(failing, 3)+"; fleetctl alerts test says why"))
+	}
 	if n := overview.GetReportsRefused(); n > 0 {
 		lines = append(lines, look.Faint("Dropped "+vocab.Count(int(n), "malformed report")+"; the aggregator's log says why"))
 	}

@@ -2,6 +2,7 @@ package top
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,8 +44,12 @@ func (s Screen) incidents(room int) []string {
 }
 
 // stalledJobs names the suspects before the job, which a narrow screen may cut off.
+// A stall that has its own incident has been shown.
 func (s Screen) stalledJobs(room int) []string {
-	jobs, more := clip(s.View.GetStalledJobs(), room, "stalled job")
+	unpaged := slices.DeleteFunc(slices.Clone(s.View.GetStalledJobs()), func(job *fleetv1.Job) bool {
+		return slices.ContainsFunc(s.View.GetIncidents(), func(in *fleetv1.Incident) bool { return listing.IsStallOf(in, job) })
+	})
+	jobs, more := clip(unpaged, room, "stalled job")
 	var lines []string
 	for _, job := range jobs {
 		age := look.Missing

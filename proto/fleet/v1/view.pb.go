@@ -397,8 +397,10 @@ type Overview struct {
 	ReportsRefused uint64 `protobuf:"varint,5,opt,name=reports_refused,json=reportsRefused,proto3" json:"reports_refused,omitempty"`
 	// Why the aggregator's state is not being saved. Empty if it is, or if it has no data directory.
 	StorageProblem string `protobuf:"bytes,6,opt,name=storage_problem,json=storageProblem,proto3" json:"storage_problem,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The names of the receivers that have refused a notification, or not answered, and are still owed it.
+	FailingReceivers []string `protobuf:"bytes,7,rep,name=failing_receivers,json=failingReceivers,proto3" json:"failing_receivers,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Overview) Reset() {
@@ -471,6 +473,13 @@ func (x *Overview) GetStorageProblem() string {
 		return x.StorageProblem
 	}
 	return ""
+}
+
+func (x *Overview) GetFailingReceivers() []string {
+	if x != nil {
+		return x.FailingReceivers
+	}
+	return nil
 }
 
 // The load of a group of chips.
@@ -1373,7 +1382,7 @@ var File_fleet_v1_view_proto protoreflect.FileDescriptor
 
 const file_fleet_v1_view_proto_rawDesc = "" +
 	"\n" +
-	"\x13fleet/v1/view.proto\x12\bfleet.v1\x1a\x17fleet/v1/geometry.proto\x1a\x15fleet/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe0\x01\n" +
+	"\x13fleet/v1/view.proto\x12\bfleet.v1\x1a\x17fleet/v1/geometry.proto\x1a\x15fleet/v1/report.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8d\x02\n" +
 	"\bOverview\x12\x1e\n" +
 	"\n" +
 	"aggregator\x18\x01 \x01(\tR\n" +
@@ -1382,7 +1391,8 @@ const file_fleet_v1_view_proto_rawDesc = "" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
 	"\ahearing\x18\x04 \x01(\bR\ahearing\x12'\n" +
 	"\x0freports_refused\x18\x05 \x01(\x04R\x0ereportsRefused\x12'\n" +
-	"\x0fstorage_problem\x18\x06 \x01(\tR\x0estorageProblem\"\xd1\x01\n" +
+	"\x0fstorage_problem\x18\x06 \x01(\tR\x0estorageProblem\x12+\n" +
+	"\x11failing_receivers\x18\a \x03(\tR\x10failingReceivers\"\xd1\x01\n" +
 	"\x05Usage\x12&\n" +
 	"\fduty_percent\x18\x01 \x01(\x01H\x00R\vdutyPercent\x88\x01\x01\x12/\n" +
 	"\x11memory_used_bytes\x18\x02 \x01(\x04H\x01R\x0fmemoryUsedBytes\x88\x01\x01\x121\n" +

@@ -1,0 +1,83 @@
+package inventory
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Quarantine says why a host should get no job. Its JSON is part of the stored format.
+type Quarantine struct {
+	Incident string    `json:"incident"`
+	Text     string    `json:"text"`
+	Since    time.Time `json:"since"`
+}
+
+// barred is the quarantine of a machine that has left the inventory, and may yet
+// come back, as after a long stop. Its JSON is part of the stored format.
+type barred struct {
+	Host       string `json:"host"`
+	InstanceID string `json:"instance_id"`
+	Quarantine
+}
+
+// maxBarred bounds the list, as most machines that leave never return.
+const maxBarred = 256
+
+func (inv *Inventory) keepQuarantine(h *Host) {
+	if h.Quarantine.Incident != "" {
+		inv.barred = append(inv.barred[max(0, len(inv.barred)+1-maxBarred):], barred{h.Name, h.InstanceID, h.Quarantine})
+		inv.barredChanged = true
+	}
+}
+
+func (inv *Inventory) resumeQuarantine(h *Host) {
+	if i := slices.IndexFunc(inv.barred, func(b barred) bool { return b.Host == h.Name && b.InstanceID == h.InstanceID }); i >= 0 {
+		h.Quarantine = inv.barred[i].Quarantine
+		inv.barred, inv.barredChanged = slices.Delete(inv.barred, i, i+1), true
+	}
+}
+
+// LiftQuarantines clears the hosts that an incident barred, and returns the names of those that are away besides the others.
+func (inv *Inventory) LiftQuarantines(incident string) (present []*Host, away []string) {
+	for _, s := range inv.Slices {
+		for _, h := range s.Hosts {
+			if incident != "" && h.Quarantine.Incident == incident {
+				h.Quarantine, present = Quarantine{}, append(present, h)
+			}
+		}
+	}
+	inv.barred = slices.DeleteFunc(inv.barred, func(b barred) bool {
+		if b.Incident == incident {
+			away, inv.barredChanged = append(away, b.Host), true
+		}
+		return b.Incident == incident
+	})
+	return present, away
+}
+
+const barredKey = "barred"
+
+// UnsavedQuarantines hands over the record of the quarantines of absent machines, if it has changed.
+func (inv *Inventory) UnsavedQuarantines(save func(key string, value []byte)) error {
+	if !inv.barredChanged {
+		return nil
+	}
+	value, err := json.Marshal(inv.barred)
+	if err == nil {
+		inv.barredChanged = false
+		save(barredKey, value)
+	}
+	return err
+}
+
+// RecallQuarantines takes in what UnsavedQuarantines gave.
+func (inv *Inventory) RecallQuarantines(records map[string][]byte) error {
+	if value := records[barredKey]; value != nil {
+		if err := json.Unmarshal(value, &inv.barred); err != nil {
+			return fmt.Errorf("the quarantines: %w", err)
+		}
+	}
+	return nil
+}
