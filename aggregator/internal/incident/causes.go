@@ -56,6 +56,8 @@ func (sc *scene) causeOf(s subject) cause {
 		switch {
 		case g.forgotten || !slices.Contains(stoppers, g.kind.name):
 			continue
+		case g.kind.name == JobStalled && s.job != nil && s.job.Solo != "": // it waits for no other job
+			continue
 		// A host may fail in earnest long after its agent did. The stall then turns that incident critical.
 		case g.survived && g.kind.name == HostLost && s.job != nil:
 			match = func(h *inventory.Host) bool { return dependsOn(sc.jobs.Job(*s.job), h) }

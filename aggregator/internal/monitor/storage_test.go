@@ -148,18 +148,6 @@ const formatOne = "testdata/format-1.json"
 
 func TestRecordsOfFormatOneOpenWhole(t *testing.T) {
 	w := troubledWorld(t)
-	if _, err := os.Stat(formatOne); err != nil && os.Getenv("UPDATE_GOLDEN") != "" {
-		tables := map[string]map[string]json.RawMessage{}
-		for name, table := range w.disk.tables {
-			tables[name] = map[string]json.RawMessage{}
-			for k, v := range table {
-				tables[name][k] = v
-			}
-		}
-		data, _ := json.Marshal(tables)
-		_ = os.MkdirAll("testdata", 0o755)
-		_ = os.WriteFile(formatOne, append(data, '\n'), 0o644)
-	}
 	data, err := os.ReadFile(formatOne)
 	testkit.Must(t, err)
 	var tables map[string]map[string]json.RawMessage
