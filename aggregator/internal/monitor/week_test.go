@@ -28,10 +28,11 @@ var (
 // week plays a mixed fleet, and keeps a list of the pages that its faults call for.
 type week struct {
 	*world
-	random *rand.Rand
-	units  []*unit
-	due    []*duePage
-	played map[string]int
+	random     *rand.Rand
+	units      []*unit
+	due        []*duePage
+	played     map[string]int
+	lostInARow map[*host]int
 	// outageAt is when NATS next fails, once no unit is in an episode. killAt is when the aggregator is next killed.
 	outageAt, killAt time.Time
 	// lively is until when all hosts report each second.
@@ -74,7 +75,7 @@ func TestAWeek(t *testing.T) {
 
 func newWeek(t *testing.T, seed uint64) *week {
 	t.Helper()
-	k := &week{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), played: map[string]int{}}
+	k := &week{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), played: map[string]int{}, lostInARow: map[*host]int{}}
 	pod := func(name string, x, y, z int32) []*host { return k.add(testkit.Pod(name, x, y, z)...) }
 	for _, u := range []*unit{
 		{name: "pod", slices: [][]*host{pod("pod", 2, 4, 4)}},
@@ -165,8 +166,12 @@ func (k *week) second() {
 			if h.Agent.IntervalMs = 60_000; hurried && next {
 				h.Agent.IntervalMs = 1000
 			}
-			// One report in fifty is lost, but not the one that says that the next will be late.
-			if lost := k.random.IntN(50) == 0 && hurried == next; !h.silent && !lost {
+			// One report in fifty is lost. But not the one that says that the next will be late,
+			// nor a fourth in a row, as a host that is unheard for four intervals is rightly paged.
+			if k.random.IntN(50) == 0 && hurried == next && k.lostInARow[h] < 3 {
+				k.lostInARow[h]++
+			} else if !h.silent {
+				delete(k.lostInARow, h)
 				k.send(h)
 			}
 		}
