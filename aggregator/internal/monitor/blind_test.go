@@ -21,6 +21,7 @@ func fleetOf(t *testing.T, slices int) (w *world, hosts [][]*host) {
 }
 
 func TestMostOfTheFleetFallingSilentIsOneIncident(t *testing.T) {
+	t.Parallel()
 	w, fleet := fleetOf(t, 7)
 	for _, hosts := range fleet[:4] {
 		mute(hosts...)
@@ -48,6 +49,7 @@ func TestMostOfTheFleetFallingSilentIsOneIncident(t *testing.T) {
 }
 
 func TestHalfOfTheFleetFallingSilentIsNoBlindness(t *testing.T) {
+	t.Parallel()
 	w, fleet := fleetOf(t, 6)
 	for _, hosts := range fleet[:3] {
 		mute(hosts...)
@@ -58,6 +60,7 @@ func TestHalfOfTheFleetFallingSilentIsNoBlindness(t *testing.T) {
 }
 
 func TestAgentsThatDoNotReturnAfterAnOutageKeepItOpen(t *testing.T) {
+	t.Parallel()
 	w, _ := fleetOf(t, 4)
 	w.deaf = true
 	w.run(5 * time.Minute)
@@ -68,6 +71,7 @@ func TestAgentsThatDoNotReturnAfterAnOutageKeepItOpen(t *testing.T) {
 }
 
 func TestAnOverflowIsBlindness(t *testing.T) {
+	t.Parallel()
 	w, _ := settledPod(t, 2, 2, 1)
 	for count := range uint64(5) {
 		w.monitor.Overflowed(count + 1)
@@ -78,6 +82,7 @@ func TestAnOverflowIsBlindness(t *testing.T) {
 }
 
 func TestOldLossesDoNotBecomeBlindness(t *testing.T) {
+	t.Parallel()
 	w, all := fleetOf(t, 8)
 	mute(slices.Concat(all[:3]...)...)
 	w.run(11 * time.Minute)
@@ -88,6 +93,7 @@ func TestOldLossesDoNotBecomeBlindness(t *testing.T) {
 }
 
 func TestOldPreemptionsDoNotBecomeBlindness(t *testing.T) {
+	t.Parallel()
 	w, all := fleetOf(t, 8)
 	preemptible(w.hosts)
 	w.run(2 * time.Second)
@@ -100,6 +106,7 @@ func TestOldPreemptionsDoNotBecomeBlindness(t *testing.T) {
 }
 
 func TestBlindnessMasksNoHostHeardSince(t *testing.T) {
+	t.Parallel()
 	w, all := fleetOf(t, 5)
 	mute(slices.Concat(all[:3]...)...)
 	w.run(11 * time.Minute)
@@ -112,6 +119,7 @@ func TestBlindnessMasksNoHostHeardSince(t *testing.T) {
 }
 
 func TestAForgottenSilenceOfTheFleetHidesNoOutage(t *testing.T) {
+	t.Parallel()
 	w, all := fleetOf(t, 5)
 	mute(slices.Concat(all[:3]...)...)
 	w.run(time.Minute)

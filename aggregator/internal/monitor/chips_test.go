@@ -11,6 +11,7 @@ import (
 const chip1LeftBus = "critical ChipDead: chip 1 (0000:00:05.0) on s-w-2 is dead: left the PCI bus"
 
 func TestAChipDiesReturnsAndDiesAgain(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	h := hosts[2]
 	h.removeChip(1)
@@ -52,6 +53,7 @@ func TestAChipDiesReturnsAndDiesAgain(t *testing.T) {
 }
 
 func TestOneBadReportPagesNobody(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	hosts[0].removeChip(0)
 	w.run(time.Second)
@@ -65,6 +67,7 @@ func TestOneBadReportPagesNobody(t *testing.T) {
 }
 
 func TestANodeIsGone(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	hosts[0].Chips[3].Functions[0].NodePresent = false
 	w.run(2300 * time.Millisecond)
@@ -72,6 +75,7 @@ func TestANodeIsGone(t *testing.T) {
 }
 
 func TestChipsThatDieTogetherAreOneIncident(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[1].Chips = nil
 	hosts[2].removeChip(1)
@@ -88,6 +92,7 @@ func TestChipsThatDieTogetherAreOneIncident(t *testing.T) {
 }
 
 func TestAVanishedIDGivesTheCoordinate(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	// Slot 1 turns out not to have been the second id.
 	hosts[2].removeChip(1)
@@ -99,6 +104,7 @@ func TestAVanishedIDGivesTheCoordinate(t *testing.T) {
 }
 
 func TestAGuessStaysOutOfAPage(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	hosts := w.add(testkit.Pod("s", 4, 4, 4)...)
 	endJob(hosts...)
@@ -110,6 +116,7 @@ func TestAGuessStaysOutOfAPage(t *testing.T) {
 }
 
 func TestAChipThatWasNeverSeen(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	hosts := w.add(testkit.Pod("s", 4, 4, 1)...)
 	short, slow := hosts[2], hosts[3]
@@ -136,6 +143,7 @@ func TestAChipThatWasNeverSeen(t *testing.T) {
 }
 
 func TestWhatCannotBeSeenNeitherDiesNorRecovers(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[2].removeChip(1)
 	w.run(2 * time.Second)
@@ -156,6 +164,7 @@ func TestWhatCannotBeSeenNeitherDiesNorRecovers(t *testing.T) {
 }
 
 func TestWhatIsNoDeath(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*world, *host){
 		"the job ends":       func(_ *world, h *host) { endJob(h) },
 		"duty cycle is zero": func(_ *world, h *host) { h.Devices[0].DutyPercent = new(0.0) },
@@ -195,6 +204,7 @@ func TestWhatIsNoDeath(t *testing.T) {
 }
 
 func TestExpectingFewerChipsEndsTheIncident(t *testing.T) {
+	t.Parallel()
 	for name, kill := range map[string]func(*host){
 		"off the bus": func(h *host) { h.removeChip(1) },
 		"no node":     func(h *host) { h.Chips[1].Functions[0].NodePresent = false },
@@ -219,6 +229,7 @@ func TestExpectingFewerChipsEndsTheIncident(t *testing.T) {
 }
 
 func TestAChipThatIsBackWithoutItsDriverHasNotRecovered(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[2].removeChip(1)
 	w.run(2 * time.Second)
@@ -231,6 +242,7 @@ func TestAChipThatIsBackWithoutItsDriverHasNotRecovered(t *testing.T) {
 }
 
 func TestAHostRebootsWithNoChipAtAll(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	h := hosts[0]
 	w.goodbye(h)
@@ -245,6 +257,7 @@ func TestAHostRebootsWithNoChipAtAll(t *testing.T) {
 }
 
 func TestANewJobOnTheChipsThatAreLeft(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	h := hosts[0]
 	h.removeChip(1)
@@ -257,6 +270,7 @@ func TestANewJobOnTheChipsThatAreLeft(t *testing.T) {
 }
 
 func TestAChipNeverSeenLeavesItsHostsPositionsAGuess(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.add(testkit.Pod("s", 2, 2, 1)...)[0]
 	h.removeChip(0)
@@ -268,6 +282,7 @@ func TestAChipNeverSeenLeavesItsHostsPositionsAGuess(t *testing.T) {
 }
 
 func TestUnknownIsNotZero(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	h := hosts[0]
 	h.Devices[0].DutyPercent = nil
@@ -299,6 +314,7 @@ func TestUnknownIsNotZero(t *testing.T) {
 }
 
 func TestAggregatorsAgreeOnAnID(t *testing.T) {
+	t.Parallel()
 	var ids []string
 	for _, lateness := range []time.Duration{0, 3 * time.Second} {
 		w := newWorld(t)

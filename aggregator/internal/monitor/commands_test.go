@@ -32,6 +32,7 @@ func chipNamed(host, chip string) *fleetv1.ForgetRequest {
 }
 
 func TestASilenceOutlastsARestartAndThenRunsOut(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	w.silence(&fleetv1.AddSilenceRequest{Slice: "s", Kind: "chipdead"})
 	w.restart()
@@ -46,6 +47,7 @@ func TestASilenceOutlastsARestartAndThenRunsOut(t *testing.T) {
 }
 
 func TestASilenceOfOneHostHidesNoOther(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	first := w.silence(&fleetv1.AddSilenceRequest{Host: "s-w-1"})
 	mute(hosts[1:3]...)
@@ -60,6 +62,7 @@ func TestASilenceOfOneHostHidesNoOther(t *testing.T) {
 }
 
 func TestASilenceEndsWithItsMachines(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	w.silence(&fleetv1.AddSilenceRequest{Slice: "s"})
 	mute(hosts...)
@@ -73,6 +76,7 @@ func TestASilenceEndsWithItsMachines(t *testing.T) {
 }
 
 func TestCommandsThatAreRefused(t *testing.T) {
+	t.Parallel()
 	w, _ := settledPod(t, 4, 4, 1)
 	add := func(r *fleetv1.AddSilenceRequest, d time.Duration) error {
 		r.Duration = durationpb.New(d)
@@ -105,6 +109,7 @@ func TestCommandsThatAreRefused(t *testing.T) {
 }
 
 func TestWhatIsForgottenStaysSo(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[2].removeChip(1)
 	hosts[2].removeDevice(1)
@@ -140,6 +145,7 @@ func TestWhatIsForgottenStaysSo(t *testing.T) {
 }
 
 func TestAForgottenIncidentReturnsOnlyWithANewFault(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[2].removeChip(1)
 	w.run(2 * time.Second)
@@ -161,6 +167,7 @@ func TestAForgottenIncidentReturnsOnlyWithANewFault(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	w.expectCheck(false, "ok")
 	endJob(hosts[1:]...)
@@ -176,6 +183,7 @@ func TestCheck(t *testing.T) {
 }
 
 func TestTheStoryOfAnIncident(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	h := hosts[2]
 	w.run(10 * time.Minute)
@@ -209,6 +217,7 @@ func TestTheStoryOfAnIncident(t *testing.T) {
 }
 
 func TestSilencingTheHostThatIsLeft(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	mute(hosts[1:3]...)
 	w.run(time.Minute)

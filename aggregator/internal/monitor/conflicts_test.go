@@ -9,6 +9,7 @@ import (
 )
 
 func TestTwoAgentsClaimOneHost(t *testing.T) {
+	t.Parallel()
 	for summary, disguise := range map[string]func(*fleetv1.Report){
 		"two agents report as s-w-2":   func(r *fleetv1.Report) { r.Agent.Id = 7 },
 		"two machines report as s-w-2": func(r *fleetv1.Report) { asNewMachines(r) },
@@ -30,6 +31,7 @@ func TestTwoAgentsClaimOneHost(t *testing.T) {
 }
 
 func TestTwoHostsAreGivenOneBlock(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	for _, h := range hosts[1:3] {
 		h.GivenCoords = []*fleetv1.Vector{{X: 2}, {X: 3}, {X: 2, Y: 1}, {X: 3, Y: 1}}
@@ -41,6 +43,7 @@ func TestTwoHostsAreGivenOneBlock(t *testing.T) {
 }
 
 func TestAnAgentMayOverlapWithItsSuccessor(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	w.add(testkit.Pod("s", 4, 4, 1)[2])[0].restartAgent()
 	w.run(2 * time.Second)
@@ -52,6 +55,7 @@ func TestAnAgentMayOverlapWithItsSuccessor(t *testing.T) {
 }
 
 func TestARenamedHostLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	h := hosts[2]
 	w.goodbye(h)

@@ -11,6 +11,7 @@ import (
 const host2Hardware = "critical HardwareError: libtpu on s-w-2 logged a fatal error (USER,HARDWARE) on /dev/vfio/1"
 
 func TestAHardwareErrorBarsTheHostUntilItIsCleared(t *testing.T) {
+	t.Parallel()
 	for name, clear := range map[string]func(*world, *host, string){
 		"by an operator": func(w *world, _ *host, id string) {
 			w.forget(&fleetv1.ForgetRequest{Target: &fleetv1.ForgetRequest_Incident{Incident: id}})
@@ -61,6 +62,7 @@ func TestAHardwareErrorBarsTheHostUntilItIsCleared(t *testing.T) {
 }
 
 func TestLogLinesThatBlameNoHost(t *testing.T) {
+	t.Parallel()
 	for name, log := range map[string]func(*world, []*host){
 		"a user's error": func(w *world, hosts []*host) { w.logFatal("USER", hosts[2]) },
 		"every host logs it, a second apart": func(w *world, hosts []*host) {
@@ -86,6 +88,7 @@ func TestLogLinesThatBlameNoHost(t *testing.T) {
 }
 
 func TestADeadChipSpeaksForItsLogLine(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	w.logFatal("HARDWARE", hosts[2])
 	w.run(time.Second)
@@ -98,6 +101,7 @@ func TestADeadChipSpeaksForItsLogLine(t *testing.T) {
 }
 
 func TestARuntimeErrorOutlastsItsJob(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	wait(812, hosts...)
 	hosts[1].Cores[0].Error = "DMA timeout"
@@ -112,6 +116,7 @@ func TestARuntimeErrorOutlastsItsJob(t *testing.T) {
 }
 
 func TestErrorsOfASliceThatIsShutDownAreNone(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	for _, h := range hosts {
 		w.goodbye(h)
@@ -123,6 +128,7 @@ func TestErrorsOfASliceThatIsShutDownAreNone(t *testing.T) {
 }
 
 func TestAQuarantineOutlastsANewMachineThatBootsFirst(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	w.logFatal("HARDWARE", hosts[2])
 	endJob(hosts...)
@@ -141,6 +147,7 @@ func TestAQuarantineOutlastsANewMachineThatBootsFirst(t *testing.T) {
 }
 
 func TestAQuarantineOutlastsALongStop(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	w.logFatal("HARDWARE", hosts[2])
 	endJob(hosts...)
@@ -160,6 +167,7 @@ func TestAQuarantineOutlastsALongStop(t *testing.T) {
 }
 
 func TestASmallJobWhoseHostsAllLogAnErrorBlamesNone(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 4)
 	launch("bo", "small.py", hosts[4:8]...)
 	w.run(time.Second)

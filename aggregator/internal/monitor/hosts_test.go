@@ -15,6 +15,7 @@ const (
 )
 
 func TestAHostIsLostAndComesBack(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	mute(hosts[2]) // it last spoke a second ago
 	w.run(3 * time.Second)
@@ -34,6 +35,7 @@ func TestAHostIsLostAndComesBack(t *testing.T) {
 }
 
 func TestALostHostOfAFreeSliceIsAWarning(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	endJob(hosts...)
 	w.run(time.Second)
@@ -43,6 +45,7 @@ func TestALostHostOfAFreeSliceIsAWarning(t *testing.T) {
 }
 
 func TestALostCubeIsOneIncident(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 8)
 	wait(812, hosts...)
 	mute(hosts[16:24]...)
@@ -53,6 +56,7 @@ func TestALostCubeIsOneIncident(t *testing.T) {
 }
 
 func TestALostSliceIsOneIncidentAndLeavesAfterADay(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 8)
 	mute(hosts...)
 	w.run(time.Minute)
@@ -66,6 +70,7 @@ func TestALostSliceIsOneIncidentAndLeavesAfterADay(t *testing.T) {
 }
 
 func TestSilenceThatIsNoLoss(t *testing.T) {
+	t.Parallel()
 	for name, play := range map[string]func(*world, []*host){
 		"NATS is down, and the agents are slow to return": func(w *world, hosts []*host) {
 			w.deaf = true
@@ -141,6 +146,7 @@ func TestSilenceThatIsNoLoss(t *testing.T) {
 }
 
 func TestAnOutageDelaysALossAndDoesNotEndIt(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	mute(hosts[2])
 	for _, want := range [][]string{{host2Lost}, nil} {
@@ -155,6 +161,7 @@ func TestAnOutageDelaysALossAndDoesNotEndIt(t *testing.T) {
 }
 
 func TestAnAgentThatStaysStoppedIsMissed(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	w.goodbye(hosts[2])
 	w.run(123 * time.Second)
@@ -165,6 +172,7 @@ func TestAnAgentThatStaysStoppedIsMissed(t *testing.T) {
 }
 
 func TestAnAgentThatDoesNotReturnWithTheOthersIsMissed(t *testing.T) {
+	t.Parallel()
 	for limit, comeBack := range map[time.Duration]func(*host){
 		2 * time.Minute:  (*host).restartAgent,
 		15 * time.Minute: func(h *host) { h.reboot(60) },
@@ -186,6 +194,7 @@ func TestAnAgentThatDoesNotReturnWithTheOthersIsMissed(t *testing.T) {
 }
 
 func TestASliceFormsWithoutAPage(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	reports := testkit.Pod("s", 2, 4, 4)
 	w.add(reports[3:]...)

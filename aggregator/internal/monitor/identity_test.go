@@ -25,6 +25,7 @@ func asNewMachines(reports ...*fleetv1.Report) []*fleetv1.Report {
 }
 
 func TestPlacesOutlastTheJob(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	hosts := w.add(testkit.Pod("s", 2, 2, 2)...)
 	hosts[0].Devices, hosts[1].Devices = hosts[1].Devices, hosts[0].Devices
@@ -42,6 +43,7 @@ func TestPlacesOutlastTheJob(t *testing.T) {
 }
 
 func TestAReplacementRetiresTheLostHost(t *testing.T) {
+	t.Parallel()
 	for name, likeness := range map[string]func(*fleetv1.Report){
 		"by name":   func(r *fleetv1.Report) { r.Machine.Name, r.Membership.Worker, r.Devices = "s-w-2", nil, nil },
 		"by worker": func(r *fleetv1.Report) { r.Machine.Name, r.Devices = "spare", nil },
@@ -62,6 +64,7 @@ func TestAReplacementRetiresTheLostHost(t *testing.T) {
 }
 
 func TestAHostHeardAlongsideIsNoReplacement(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[3].Membership.Worker = hosts[2].Membership.Worker
 	mute(hosts[2])
@@ -70,6 +73,7 @@ func TestAHostHeardAlongsideIsNoReplacement(t *testing.T) {
 }
 
 func TestANewcomerOfAnotherShapeReplacesNobody(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	reports := testkit.Pod("s", 4, 4, 1)
 	silent := w.add(reports[:3]...)[2]
@@ -83,6 +87,7 @@ func TestANewcomerOfAnotherShapeReplacesNobody(t *testing.T) {
 }
 
 func TestASliceMadeAnewStartsClean(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[2].removeChip(1)
 	w.run(2 * time.Second)
@@ -96,6 +101,7 @@ func TestASliceMadeAnewStartsClean(t *testing.T) {
 }
 
 func TestOneNameInTwoZones(t *testing.T) {
+	t.Parallel()
 	w, _ := settledPod(t, 2, 2, 1)
 	twin := w.add(asNewMachines(testkit.Pod("s", 2, 2, 1)...)...)[0]
 	twin.Membership.Zone = "far"
@@ -117,6 +123,7 @@ func TestOneNameInTwoZones(t *testing.T) {
 }
 
 func TestFailedMetadataChangesNothingKnown(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[1].restartAgent()
 	hosts[1].loseMetadata()
@@ -132,6 +139,7 @@ func TestFailedMetadataChangesNothingKnown(t *testing.T) {
 }
 
 func TestAHostJoinsItsSliceOnceMetadataAnswers(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	hosts := w.add(testkit.Pod("s", 2, 2, 2)...)
 	hosts[1].loseMetadata()
@@ -144,6 +152,7 @@ func TestAHostJoinsItsSliceOnceMetadataAnswers(t *testing.T) {
 }
 
 func TestOneHostCannotReshapeItsSlice(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[0].Membership.Geometry.Shape = &fleetv1.Vector{X: 2, Y: 2, Z: 64}
 	hosts[0].Devices = testkit.Pod("s", 2, 2, 64)[63].Devices

@@ -9,6 +9,7 @@ import (
 )
 
 func TestAFrozenSlotOnPowerIsGivenTimeToRecover(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	h := hosts[0]
 	h.Machine.Architecture = "ppc64le"
@@ -28,6 +29,7 @@ func TestAFrozenSlotOnPowerIsGivenTimeToRecover(t *testing.T) {
 }
 
 func TestAnUnreadHealthFileIsNoRecovery(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	muted, condemned := hosts[0].Chips[0].Functions[0], hosts[0].Chips[1].Functions[0]
 	muted.Answers, condemned.DriverStatus = new(false), "DEAD"
@@ -41,6 +43,7 @@ func TestAnUnreadHealthFileIsNoRecovery(t *testing.T) {
 }
 
 func TestAVirtualFunctionDoesNotStandInForADeadCard(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.add(testkit.Pod("s", 2, 2, 1)...)[0]
 	endJob(h)
@@ -65,6 +68,7 @@ func TestAVirtualFunctionDoesNotStandInForADeadCard(t *testing.T) {
 }
 
 func TestAHostOfVirtualFunctionsIsHeldToNoCount(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.add(testkit.Pod("s", 2, 2, 1)...)[0]
 	endJob(h)

@@ -22,6 +22,7 @@ func twoLinked(t *testing.T) (w *world, a, b []*host) {
 }
 
 func TestACauseMasksItsSymptomsAcrossSlices(t *testing.T) {
+	t.Parallel()
 	for want, fail := range map[string]func(*world, []*host){
 		"critical ChipDead: chip 1 (0000:00:05.0) on s2-w-5 is dead: left the PCI bus": func(_ *world, h []*host) { h[37].removeChip(1) },
 		"critical HostLost: s2-w-5 has stopped reporting":                              func(_ *world, h []*host) { mute(h[37]) },
@@ -53,6 +54,7 @@ func TestACauseMasksItsSymptomsAcrossSlices(t *testing.T) {
 }
 
 func TestAJobThatStaysHungAfterItsCauseIsNews(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	wait(812, hosts...)
 	hosts[2].removeChip(1)
@@ -65,6 +67,7 @@ func TestAJobThatStaysHungAfterItsCauseIsNews(t *testing.T) {
 }
 
 func TestALostAgentIsAWarningUntilItsJobStalls(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	mute(hosts[2])
 	w.run(5 * time.Minute)
@@ -76,6 +79,7 @@ func TestALostAgentIsAWarningUntilItsJobStalls(t *testing.T) {
 }
 
 func TestAPreemptedSliceDoesNotMaskTheNextRun(t *testing.T) {
+	t.Parallel()
 	w, a, b := twoLinked(t)
 	b[0].Notices = &fleetv1.Notices{Preempted: true}
 	w.run(2 * time.Second)
@@ -93,6 +97,7 @@ func TestAPreemptedSliceDoesNotMaskTheNextRun(t *testing.T) {
 }
 
 func TestADeletedSliceIsNoSuspectOfTheNextRun(t *testing.T) {
+	t.Parallel()
 	w, a, b := twoLinked(t)
 	w.goodbye(b...)
 	endJob(a...)
@@ -107,6 +112,7 @@ func TestADeletedSliceIsNoSuspectOfTheNextRun(t *testing.T) {
 }
 
 func TestALostAgentDoesNotMaskTheJobsDeath(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	mute(hosts[0])
 	w.run(11 * time.Minute)
@@ -119,6 +125,7 @@ func TestALostAgentDoesNotMaskTheJobsDeath(t *testing.T) {
 }
 
 func TestAnErrorWorkedThroughMasksNoOther(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	raiseGauge("slice", "FIRST", hosts[0])
 	w.run(10 * time.Second)
@@ -133,6 +140,7 @@ func TestAnErrorWorkedThroughMasksNoOther(t *testing.T) {
 }
 
 func TestARestartRevivesNoOldCause(t *testing.T) {
+	t.Parallel()
 	for _, restart := range []bool{false, true} {
 		t.Run(fmt.Sprint("restart=", restart), func(t *testing.T) {
 			w, hosts := runningPod(t, 4, 4, 1)
@@ -152,6 +160,7 @@ func TestARestartRevivesNoOldCause(t *testing.T) {
 }
 
 func TestAWithdrawnNoticeMasksNoHardwareError(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	hosts[0].Notices = &fleetv1.Notices{UpcomingStatus: "ONGOING"}
 	w.run(time.Minute)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestAfterAnyFaultsCommandsAndKillsAllEnds(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(10) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		w, a, b := twoLinked(t)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestOneHostSeesANoticeAndAllGo(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 8, 8)
 	hosts[9].Notices = &fleetv1.Notices{Preempted: true}
 	w.run(time.Second)
@@ -31,6 +32,7 @@ func TestOneHostSeesANoticeAndAllGo(t *testing.T) {
 }
 
 func TestAPreemptibleSliceThatFallsSilentWasProbablyPreempted(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	preemptible(hosts)
 	w.run(time.Second)
@@ -51,6 +53,7 @@ func TestAPreemptibleSliceThatFallsSilentWasProbablyPreempted(t *testing.T) {
 }
 
 func TestHostsThatStayAwayAfterMaintenanceAreLost(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[0].Notices = &fleetv1.Notices{MaintenanceEvent: "TERMINATE_ON_HOST_MAINTENANCE"}
 	w.run(10 * time.Minute)
@@ -65,6 +68,7 @@ func TestHostsThatStayAwayAfterMaintenanceAreLost(t *testing.T) {
 }
 
 func TestNoticesThatMaskNothing(t *testing.T) {
+	t.Parallel()
 	for event, notices := range map[string]*fleetv1.Notices{
 		"scheduled maintenance is planned for 2026-01-08T00:00:00Z": {UpcomingType: "SCHEDULED", UpcomingStatus: "PENDING", WindowStart: "2026-01-08T00:00:00Z"},
 		"the cloud announced MIGRATE_ON_HOST_MAINTENANCE":           {MaintenanceEvent: "MIGRATE_ON_HOST_MAINTENANCE", UpcomingStatus: "ONGOING"},
@@ -82,6 +86,7 @@ func TestNoticesThatMaskNothing(t *testing.T) {
 }
 
 func TestANoticeMasksOnlyForAWhile(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	hosts[0].setSource(fleetv1.Source_SOURCE_NOTICES, fleetv1.SourceState_SOURCE_STATE_OK)
 	hosts[0].Notices = &fleetv1.Notices{UpcomingStatus: "ONGOING"}
@@ -94,6 +99,7 @@ func TestANoticeMasksOnlyForAWhile(t *testing.T) {
 }
 
 func TestASliceThatGoesOverSomeSecondsAndReturnsSlowlyIsOneLoss(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 8, 8)
 	for i := range 8 {
 		mute(hosts[8*i:][:8]...)
@@ -111,6 +117,7 @@ func TestASliceThatGoesOverSomeSecondsAndReturnsSlowlyIsOneLoss(t *testing.T) {
 }
 
 func TestADeletedSliceNeedNotAllSayGoodbye(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 4, 4)
 	mute(hosts[:2]...)
 	w.run(3 * time.Second)
@@ -121,6 +128,7 @@ func TestADeletedSliceNeedNotAllSayGoodbye(t *testing.T) {
 }
 
 func TestASliceOfNamelessNodesIsMadeAnew(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	for generation := range 2 {
 		reports := testkit.Pod("s", 4, 4, 1)

@@ -21,6 +21,7 @@ func fourSliceJob(t *testing.T) (w *world, hosts []*host) {
 }
 
 func TestOneHostHoldsUpAJobOfFourSlices(t *testing.T) {
+	t.Parallel()
 	w, hosts := fourSliceJob(t)
 	w.expectWhy("s0", "advancing")
 	wait(812, hosts...)
@@ -55,6 +56,7 @@ func TestOneHostHoldsUpAJobOfFourSlices(t *testing.T) {
 }
 
 func TestWhoIsSuspect(t *testing.T) {
+	t.Parallel()
 	hlo := func(location string, hosts ...*host) {
 		for _, h := range hosts {
 			for _, core := range h.Cores {
@@ -102,6 +104,7 @@ func TestWhoIsSuspect(t *testing.T) {
 }
 
 func TestAJobThatStartedOnOnlySomeHosts(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 2, 4, 4)
 	endJob(hosts...)
 	w.run(time.Second)
@@ -117,6 +120,7 @@ func TestAJobThatStartedOnOnlySomeHosts(t *testing.T) {
 }
 
 func TestSmallJobsOnOneSliceAreJudgedApart(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 2, 4, 4)
 	launch("bo", "sweep.py", hosts[:4]...)
 	alone(hosts[:4]...)
@@ -141,6 +145,7 @@ func TestSmallJobsOnOneSliceAreJudgedApart(t *testing.T) {
 }
 
 func TestTwoJobsOnOneHost(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 2, 2, 1)
 	h := hosts[0]
 	nodes := h.Holders[0].Nodes
@@ -156,6 +161,7 @@ func TestTwoJobsOnOneHost(t *testing.T) {
 }
 
 func TestCompilingAndCheckpointsAreNoStall(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	rest(0, hosts...)
 	w.run(20 * time.Minute)
@@ -175,6 +181,7 @@ func TestCompilingAndCheckpointsAreNoStall(t *testing.T) {
 }
 
 func TestLibtpuReportsAHang(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	raiseGauge("megascale", "HANG_DETECTED", hosts...)
 	w.run(time.Minute)
@@ -186,6 +193,7 @@ func TestLibtpuReportsAHang(t *testing.T) {
 }
 
 func TestALinkedSliceThatAdvancesHidesNoStall(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	var stuck []*host
 	// Two plain Jobs, exp-0 and exp-1, name their pods as one JobSet would.
@@ -205,6 +213,7 @@ func TestALinkedSliceThatAdvancesHidesNoStall(t *testing.T) {
 }
 
 func TestAJobOnTheFirstTwoHostsIsNoSweep(t *testing.T) {
+	t.Parallel()
 	for _, on := range [][2]int{{0, 2}, {0, 1}} {
 		t.Run(fmt.Sprint(on), func(t *testing.T) {
 			w, hosts := runningPod(t, 4, 4, 1)
@@ -220,6 +229,7 @@ func TestAJobOnTheFirstTwoHostsIsNoSweep(t *testing.T) {
 }
 
 func TestAHungJobStaysOneJobWithoutItsDeviceIDs(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	wait(812, hosts...)
 	rest(811, hosts[2])
@@ -234,6 +244,7 @@ func TestAHungJobStaysOneJobWithoutItsDeviceIDs(t *testing.T) {
 }
 
 func TestASweepThatStallsTogetherIsOneIncident(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 2, 4, 4)
 	launch("bo", "sweep.py", hosts...)
 	alone(hosts...)

@@ -18,6 +18,7 @@ import (
 )
 
 func TestADeadChipIsPagedOnceThroughRestarts(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	h := hosts[2]
 	h.removeChip(1)
@@ -33,6 +34,7 @@ func TestADeadChipIsPagedOnceThroughRestarts(t *testing.T) {
 }
 
 func TestARestartNeitherLosesNorRevives(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	mute(hosts[2])
 	w.run(time.Minute)
@@ -55,6 +57,7 @@ func TestARestartNeitherLosesNorRevives(t *testing.T) {
 }
 
 func TestAQuietFleetWritesOnceAMinute(t *testing.T) {
+	t.Parallel()
 	w, _ := runningPod(t, 4, 4, 1)
 	before := w.disk.writes
 	w.run(10 * time.Minute)
@@ -62,6 +65,7 @@ func TestAQuietFleetWritesOnceAMinute(t *testing.T) {
 }
 
 func TestAnAgentInACrashLoopLeavesFewEvents(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	for range 720 {
 		hosts[0].restartAgent()
@@ -127,6 +131,7 @@ func (w *world) describe() string {
 }
 
 func TestEveryKindOutlastsARestart(t *testing.T) {
+	t.Parallel()
 	w := troubledWorld(t)
 	open := map[string]bool{}
 	for _, in := range w.frame("").Incidents {
@@ -147,6 +152,7 @@ func TestEveryKindOutlastsARestart(t *testing.T) {
 const formatOne = "testdata/format-1.json"
 
 func TestRecordsOfFormatOneOpenWhole(t *testing.T) {
+	t.Parallel()
 	w := troubledWorld(t)
 	data, err := os.ReadFile(formatOne)
 	testkit.Must(t, err)
@@ -169,6 +175,7 @@ func TestRecordsOfFormatOneOpenWhole(t *testing.T) {
 }
 
 func TestARecordThatCannotBeReadStopsNoAlert(t *testing.T) {
+	t.Parallel()
 	for _, table := range []string{hostsTable, openTable, incidentsTable, eventsTable, silencesTable, monitorTable} {
 		w, hosts := settledPod(t, 4, 4, 1)
 		w.disk.Save(store.Record{Table: table, Key: hearingKey, Value: []byte("[")})
@@ -182,6 +189,7 @@ func TestARecordThatCannotBeReadStopsNoAlert(t *testing.T) {
 }
 
 func TestALossDuringADayOfDowntimeIsPaged(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)
 	mute(hosts...)
 	w.now = w.now.Add(25 * time.Hour)

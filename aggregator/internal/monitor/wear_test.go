@@ -19,6 +19,7 @@ func withHealthFiles(hosts ...*host) {
 }
 
 func TestWhatDegradesAChip(t *testing.T) {
+	t.Parallel()
 	for reason, c := range map[string]struct {
 		change func(*world, *host, *fleetv1.BusFunction)
 		after  time.Duration
@@ -72,6 +73,7 @@ func TestWhatDegradesAChip(t *testing.T) {
 }
 
 func TestANewFatalErrorIsADeathThatMasksTheLesserSigns(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	withHealthFiles(hosts...)
 	w.run(time.Minute)
@@ -90,6 +92,7 @@ func TestANewFatalErrorIsADeathThatMasksTheLesserSigns(t *testing.T) {
 }
 
 func TestAnIDThatEndsWithItsProcessIsNoFault(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 2, 2, 1)
 	hosts[0].removeDevice(3)
 	hosts[0].Holders[0].Nodes = hosts[0].Holders[0].Nodes[:3]
@@ -98,6 +101,7 @@ func TestAnIDThatEndsWithItsProcessIsNoFault(t *testing.T) {
 }
 
 func TestAChipThatFlapsEachSecondIsOneIncident(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 1)
 	h := hosts[2]
 	for range 30 {
@@ -114,6 +118,7 @@ func TestAChipThatFlapsEachSecondIsOneIncident(t *testing.T) {
 }
 
 func TestOneFaultOnHostsThatReportOutOfStep(t *testing.T) {
+	t.Parallel()
 	w, hosts := settledPod(t, 4, 4, 4)
 	play := func(d time.Duration) {
 		for end := w.now.Add(d); w.now.Before(end); w.now = w.now.Add(100 * time.Millisecond) {

@@ -63,6 +63,7 @@ type duePage struct {
 }
 
 func TestAWeek(t *testing.T) {
+	t.Parallel()
 	for seed := range *weekSeeds {
 		t.Run(fmt.Sprint("seed ", seed+1), func(t *testing.T) {
 			t.Parallel()
@@ -228,6 +229,7 @@ func (k *week) score(t *testing.T) {
 }
 
 func TestFaultsThatLastADayLeaveLittle(t *testing.T) {
+	t.Parallel()
 	w, hosts := runningPod(t, 2, 2, 2)
 	hosts[0].removeChip(1)
 	wait(812, hosts...)
