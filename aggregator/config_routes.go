@@ -57,12 +57,7 @@ func (c *Config) completeRoutes() error {
 	return nil
 }
 
-func defaultSeverity(r Receiver) string {
-	if r.Type == notify.TypePagerDuty {
-		return "critical"
-	}
-	return "warning"
-}
+func defaultSeverity(r Receiver) string { return vocab.Word(notify.DefaultSeverity(r.Type)) }
 
 func (r *Route) complete(at string, receivers []string) error {
 	r.Severity, r.Kinds, r.Slices = strings.ToLower(r.Severity), trimmed(r.Kinds), trimmed(r.Slices)

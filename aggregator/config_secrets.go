@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
 	"github.com/fleetmon/fleetmon/internal/settings"
 )
 
@@ -32,10 +33,10 @@ func completeSecret(name string, value, file *string, check func(string) error) 
 }
 
 func checkURL(text string) error {
-	parsed, err := url.Parse(text)
+	parsed, err := notify.ParseURL(text)
 	switch {
-	case err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
-		return errors.New("want a URL that starts with http:// or https://")
+	case err != nil:
+		return err
 	case strings.Contains(parsed.Host, ",") || strings.Contains(parsed.Path, ",http") || strings.Contains(text, " http"):
 		return errors.New("want one URL, and this looks like several")
 	}

@@ -20,24 +20,21 @@ type cause struct {
 
 func causedBy(g *group) cause { return cause{g, g != nil} }
 
-// masking is when a fault was last held back, and when that was last made sure of.
-type masking struct{ last, checked time.Time }
-
 // stillMasked spares a fault that was held back the trip through a group, while its cause lasts.
 func (t *Tracker) stillMasked(sc *scene, k *kind, s subject) bool {
 	key := tracking{k.name, s}
-	m, known := t.masked[key]
+	last, known := t.masked[key]
 	switch {
 	case !known || k.prompt:
 		return false
-	case sc.Now.Sub(m.checked) < surveyInterval:
+	case sc.Now.Sub(last) < surveyInterval:
 		return true
 	case k.mask(sc, s).found:
-		t.masked[key] = masking{sc.Now, sc.Now}
+		t.masked[key] = sc.Now
 		return true
 	default:
 		// A job needs time to get going again, or to be restarted, once its cause has ended.
-		return key.job != nil && sc.Now.Sub(m.last) < t.StalledAfter
+		return key.job != nil && sc.Now.Sub(last) < t.StalledAfter
 	}
 }
 
@@ -59,7 +56,7 @@ func (t *Tracker) dropSymptoms(sc *scene, g *group) {
 		if g.kind.name == HardwareError && c.group != nil && c.group.kind.name != SlicePreempted {
 			quarantine(m.host, c.group.opened.ID)
 		}
-		t.masked[tracking{g.kind.name, m.subject}] = masking{sc.Now, sc.Now}
+		t.masked[tracking{g.kind.name, m.subject}] = sc.Now
 		if g.kind.explain != nil {
 			g.kind.explain(m.subject)
 		}

@@ -35,7 +35,7 @@ type Tracker struct {
 	open      []*group
 	gathering []*group
 	tracked   map[tracking]*group
-	masked    map[tracking]masking
+	masked    map[tracking]time.Time // when each fault was last held back
 	jobKeys   map[job.Key]*job.Key
 	survey    *survey
 	// hushedUntil is the end of the last silence that took most of the fleet, and deafUntil that of the last outage of NATS.
@@ -75,7 +75,7 @@ type member struct {
 
 // NewTracker returns a tracker with nothing open.
 func NewTracker(settings Settings, past Past) *Tracker {
-	return &Tracker{Settings: settings, past: past, tracked: map[tracking]*group{}, masked: map[tracking]masking{}, jobKeys: map[job.Key]*job.Key{}}
+	return &Tracker{Settings: settings, past: past, tracked: map[tracking]*group{}, masked: map[tracking]time.Time{}, jobKeys: map[job.Key]*job.Key{}}
 }
 
 // Step judges the fleet. TakeChanges tells what came of it.
@@ -109,7 +109,7 @@ func (t *Tracker) resurvey(sc *scene) {
 		t.deafUntil = sc.Now
 	}
 	t.noteSurvivors(sc)
-	maps.DeleteFunc(t.masked, func(_ tracking, m masking) bool { return sc.Now.Sub(m.last) > t.StalledAfter+time.Minute })
+	maps.DeleteFunc(t.masked, func(_ tracking, last time.Time) bool { return sc.Now.Sub(last) > t.StalledAfter+time.Minute })
 	maps.DeleteFunc(t.jobKeys, func(key job.Key, known *job.Key) bool {
 		return sc.jobs.Job(key) == nil && t.tracked[tracking{JobStalled, subject{job: known}}] == nil
 	})

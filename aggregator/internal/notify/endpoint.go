@@ -23,13 +23,8 @@ const (
 	maxAnswerBytes = 200
 )
 
-// CheckURL tells whether a receiver could have this URL. Its error does not repeat it.
-func CheckURL(address string) error {
-	_, err := parseURL(address)
-	return err
-}
-
-func parseURL(address string) (*url.URL, error) {
+// ParseURL reads a URL that a receiver could have. Its error does not repeat it.
+func ParseURL(address string) (*url.URL, error) {
 	parsed, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("want a URL that starts with http:// or https://")
@@ -52,7 +47,7 @@ type endpoint struct {
 }
 
 func newEndpoint(client *http.Client, address, token string) (*endpoint, error) {
-	parsed, err := parseURL(address)
+	parsed, err := ParseURL(address)
 	if err != nil {
 		return nil, err
 	}

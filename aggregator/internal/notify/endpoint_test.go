@@ -30,10 +30,12 @@ func TestARedirectIsNoDelivery(t *testing.T) {
 	testkit.Equal(t, "error", fmt.Sprint(err), "the receiver answered 302 Found")
 }
 
-func TestCheckURL(t *testing.T) {
-	testkit.Must(t, CheckURL(" https://hooks.invalid/x\n"))
+func TestParseURL(t *testing.T) {
+	_, err := ParseURL(" https://hooks.invalid/x\n")
+	testkit.Must(t, err)
 	for _, address := range []string{"", "hooks.invalid/x", "ftp://hooks.invalid", "http:///x", "http://hooks.invalid/%zz"} {
-		testkit.Equal(t, address, fmt.Sprint(CheckURL(address)), "want a URL that starts with http:// or https://")
+		_, err := ParseURL(address)
+		testkit.Equal(t, address, fmt.Sprint(err), "want a URL that starts with http:// or https://")
 	}
 }
 

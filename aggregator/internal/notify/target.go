@@ -37,6 +37,9 @@ var services = map[string]service{
 	TypeWebhook: webhook, TypeSlack: slack, TypePagerDuty: pagerDuty, TypeAlertmanager: alertmanager,
 }
 
+// DefaultSeverity is the lowest that a type of receiver gets unless a route says otherwise.
+func DefaultSeverity(receiverType string) fleetv1.Severity { return services[receiverType].severity }
+
 // target is one receiver, ready for use. It does not change once a queue has it.
 type target struct {
 	ReceiverSettings

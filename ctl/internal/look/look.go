@@ -112,10 +112,7 @@ func Instant(t *timestamppb.Timestamp) string {
 
 // Names writes the first few names, and counts the rest.
 func Names(names []string, most int) string {
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return Text(strings.Join(names, ", "))
+	return Text(vocab.Some(names, most))
 }
 
 // GuessMark follows whatever rests on a guessed position.
