@@ -91,6 +91,13 @@ func (d *disk) create() error {
 	return d.lock.Sync()
 }
 
+// Each time that bbolt outgrows its map of the file, it copies the whole transaction. A pod's first would be
+// copied many times. The map takes no memory beyond the file's end, and the file grows in small steps.
+const (
+	mappedBytes = 64 << 20
+	growthBytes = 256 << 10
+)
+
 func (d *disk) load() (tables Tables, err error) {
 	file, err := os.OpenFile(d.path(), os.O_RDWR, 0)
 	if err != nil {
@@ -108,7 +115,7 @@ func (d *disk) load() (tables Tables, err error) {
 	err = d.guarded(func() (err error) {
 		// Without NoFreelistSync, opening a file that lacks a list of free pages would write one.
 		d.db, err = bolt.Open(d.path(), 0, &bolt.Options{
-			Timeout: time.Nanosecond, NoFreelistSync: true, FreelistType: bolt.FreelistMapType,
+			Timeout: time.Nanosecond, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, InitialMmapSize: mappedBytes,
 			OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
 		})
 		if errors.Is(err, bolterrors.ErrVersionMismatch) {
@@ -116,7 +123,7 @@ func (d *disk) load() (tables Tables, err error) {
 		} else if err != nil {
 			return d.unusable(err)
 		}
-		d.db.NoFreelistSync = false
+		d.db.NoFreelistSync, d.db.AllocSize = false, growthBytes
 		return d.db.View(func(tx *bolt.Tx) (err error) {
 			tables, err = readAll(tx, d.path())
 			return err

@@ -139,9 +139,8 @@ func apply(tx *bolt.Tx, b batch, path string) error {
 		case old != nil && !sound:
 			return damaged(path, errChecksum)
 		case value != nil:
-			sealed := seal(key, value)
-			digest += uint64(binary.BigEndian.Uint32(sealed))
-			err = records.Put(key, sealed)
+			digest += uint64(binary.BigEndian.Uint32(value))
+			err = records.Put(key, value)
 		case old != nil:
 			err = records.Delete(key)
 		default:

@@ -5,7 +5,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +24,7 @@ type Record struct {
 // Tables holds values by table and key. A table without keys is absent.
 type Tables map[string]map[string][]byte
 
-// batch holds the latest value for each of the file's keys, and nil for a deletion.
+// batch holds the latest value, sealed, for each of the file's keys, and nil for a deletion.
 type batch map[string][]byte
 
 var errClosed = errors.New("the store is closed")
@@ -93,7 +92,10 @@ func (s *Store) Save(records ...Record) {
 			s.log.Error("a record is too large to store", "table", fmt.Sprintf("%.64s", r.Table), "key_bytes", len(r.Key), "value_bytes", len(r.Value))
 			return
 		}
-		call[joinKey(r.Table, r.Key)] = bytes.Clone(r.Value)
+		key := joinKey(r.Table, r.Key)
+		if call[key] = nil; r.Value != nil {
+			call[key] = seal([]byte(key), r.Value)
+		}
 	}
 
 	s.mu.Lock()
