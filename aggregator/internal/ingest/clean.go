@@ -33,6 +33,7 @@ const lastUnix = 253_370_764_800
 
 // cleanSteady is for the part that a host's reports share, and cleanFresh for the rest.
 func cleanSteady(report *fleetv1.Report) {
+	cleanMachine(report.Machine)
 	cleanSources(report.Sources)
 	if m := report.Membership; m != nil {
 		names(&m.Name, &m.Project, &m.Zone, &m.Cluster, &m.AcceleratorType, &m.Job, &m.Coordinator)
@@ -56,21 +57,20 @@ func cleanSteady(report *fleetv1.Report) {
 			names(&h.Nodes[i])
 		}
 	}
-}
-
-func cleanFresh(report *fleetv1.Report) {
-	cleanMachine(report.Machine)
 	if n := report.Notices; n != nil {
 		names(&n.MaintenanceEvent, &n.UpcomingType, &n.UpcomingStatus, &n.WindowStart, &n.WindowEnd)
-	}
-	for _, core := range report.Cores {
-		clip(bus.MaxDetailBytes, &core.Error, &core.HloLocation)
 	}
 	for _, e := range report.RuntimeErrors {
 		clip(bus.MaxDetailBytes, &e.Gauge, &e.Type, &e.Message, &e.Session)
 	}
 	for _, f := range report.LogFaults {
 		names(&f.Kind, &f.Errors, &f.Node, &f.Location, &f.Peer)
+	}
+}
+
+func cleanFresh(report *fleetv1.Report) {
+	for _, core := range report.Cores {
+		clip(bus.MaxDetailBytes, &core.Error, &core.HloLocation)
 	}
 }
 

@@ -16,10 +16,11 @@ import (
 type Decoder struct {
 	mu sync.Mutex
 	// last goes by subject.
-	last         map[string]*lastReport
-	chips        common[*fleetv1.BusChip]
-	sources      common[*fleetv1.SourceStatus]
-	steady, rest []byte
+	last    map[string]*lastReport
+	chips   common[*fleetv1.BusChip]
+	sources common[*fleetv1.SourceStatus]
+	// steady is that part of the message in hand, and machine is room to build one of its fields.
+	steady, machine []byte
 }
 
 type lastReport struct {
@@ -31,31 +32,36 @@ type lastReport struct {
 var (
 	seed = maphash.MakeSeed()
 
-	membershipTag, agentTag = tagOf(2, protowire.BytesType), tagOf(3, protowire.BytesType)
+	machineTag, uptimeTag   = tagOf(1, protowire.BytesType), numberAt(4)
+	sequenceTag, sampledTag = numberAt(4), numberAt(5)
 	sourceTag, chipTag      = tagOf(6, protowire.BytesType), tagOf(7, protowire.BytesType)
-	deviceTag, holderTag    = tagOf(9, protowire.BytesType), tagOf(10, protowire.BytesType)
-	coreTag                 = tagOf(12, protowire.BytesType)
+	deviceTag, coreTag      = tagOf(9, protowire.BytesType), tagOf(12, protowire.BytesType)
 )
 
 // Decode returns the report in a message, or why it is refused.
 func (d *Decoder) Decode(subject string, data []byte) (*fleetv1.Report, *Refusal) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	report, last := &fleetv1.Report{}, d.last[subject]
+	var report *fleetv1.Report
 	var steady uint64
 	var repeated bool
-	refusal := admit(subject, len(data), func() error {
-		if err := d.unmarshalFresh(data, report); err != nil {
+	last := d.last[subject]
+	refusal := admit(subject, len(data), func() (err error) {
+		if report, err = d.unmarshalFresh(data); err != nil {
 			return err
 		}
 		steady = maphash.Bytes(seed, d.steady)
 		if repeated = last != nil && last.steady == steady; !repeated {
 			return d.unmarshalSteady(report)
 		}
-		r := last.report
-		report.Membership, report.Agent, report.Sources, report.Chips, report.Holders = r.Membership, r.Agent, r.Sources, r.Chips, r.Holders
+		shareSteady(report, last.report)
 		return nil
-	}, func() (string, error) { return SubjectOf(report), Check(report) })
+	}, func() (string, error) {
+		if repeated {
+			return subject, checkFresh(report)
+		}
+		return SubjectOf(report), Check(report)
+	})
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -63,7 +69,7 @@ func (d *Decoder) Decode(subject string, data []byte) (*fleetv1.Report, *Refusal
 		last.report = report
 		return report, nil
 	}
-	// A slice's name that cleaning changed would not match the next subject.
+	// A name that cleaning changed would not match the next subject.
 	if cleanSteady(report); SubjectOf(report) == subject {
 		if d.last == nil {
 			d.last = map[string]*lastReport{}
@@ -92,30 +98,55 @@ func SubjectOf(report *fleetv1.Report) string {
 	return bus.ReportSubject(report.GetMembership().GetName(), report.GetMachine().GetName())
 }
 
-// unmarshalFresh sets the steady part aside, and decodes the rest.
-func (d *Decoder) unmarshalFresh(data []byte, report *fleetv1.Report) (err error) {
-	d.steady, d.rest = d.steady[:0], d.rest[:0]
+// unmarshalFresh decodes what changes with every report, and sets the rest aside as steady.
+func (d *Decoder) unmarshalFresh(data []byte) (_ *fleetv1.Report, err error) {
+	fresh := &struct {
+		report  fleetv1.Report
+		machine fleetv1.Machine
+		uptime  uint64
+	}{}
+	report := &fresh.report
 	var room [2][8][]byte
 	devices, cores := room[0][:0], room[1][:0]
+	d.steady = d.steady[:0]
 	for f := range fields(data) {
 		switch f.tag {
-		case membershipTag, agentTag, sourceTag, chipTag, holderTag:
-			d.steady = append(d.steady, f.whole...)
+		case machineTag:
+			report.Machine, d.machine = &fresh.machine, d.machine[:0]
+			for part := range fields(f.payload) {
+				if part.tag == uptimeTag {
+					fresh.uptime, fresh.machine.UptimeSeconds = part.varint(), &fresh.uptime
+				} else {
+					d.machine = append(d.machine, part.whole...)
+				}
+			}
+			d.steady = protowire.AppendBytes(protowire.AppendVarint(d.steady, machineTag), d.machine)
+		case sequenceTag:
+			report.Sequence = f.varint()
+		case sampledTag:
+			report.SampledUnixMs = int64(f.varint())
 		case deviceTag:
 			devices = append(devices, f.payload)
 		case coreTag:
 			cores = append(cores, f.payload)
 		default:
-			d.rest = append(d.rest, f.whole...)
+			d.steady = append(d.steady, f.whole...)
 		}
 	}
-	if err = decoding.Unmarshal(d.rest, report); err == nil {
-		report.Devices, err = unmarshalDevices(devices)
-	}
-	if err == nil {
+	if report.Devices, err = unmarshalDevices(devices); err == nil {
 		report.Cores, err = unmarshalCores(cores)
 	}
-	return err
+	return report, err
+}
+
+// shareSteady names the fields one by one. A test that goes by the schema finds any that is left out.
+func shareSteady(to, from *fleetv1.Report) {
+	m, was := to.Machine, from.Machine
+	m.Name, m.InstanceId, m.BootId, m.Architecture = was.Name, was.InstanceId, was.BootId, was.Architecture
+	to.Membership, to.Agent, to.Sources, to.Goodbye = from.Membership, from.Agent, from.Sources, from.Goodbye
+	to.Chips, to.ChipsExpected, to.Holders = from.Chips, from.ChipsExpected, from.Holders
+	to.RuntimeErrors, to.LogFaults, to.Notices = from.RuntimeErrors, from.LogFaults, from.Notices
+	to.GivenCoords, to.DriverCoords = from.GivenCoords, from.DriverCoords
 }
 
 // unmarshalSteady adds what was set aside.

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -20,16 +21,17 @@ type Detail struct {
 	Encoded []byte
 }
 
-// DecodeDetail is Decode for a detail message.
+// DecodeDetail is Decode for a detail message. The result may keep data.
 func DecodeDetail(subject string, data []byte) (Detail, *Refusal) {
-	head, tables := cutPlainTables(data)
-	return decodeDetail(subject, head, tables)
+	head, _ := cutPlainTables(data)
+	return decodeDetail(subject, data, len(head))
 }
 
-// decodeDetail looks only at head.
-func decodeDetail(subject string, head, tables []byte) (Detail, *Refusal) {
+// decodeDetail looks only at so many bytes.
+func decodeDetail(subject string, data []byte, headBytes int) (Detail, *Refusal) {
+	head, tables := data[:headBytes], data[headBytes:]
 	detail := &fleetv1.Detail{}
-	refusal := admit(subject, len(head)+len(tables), func() error { return decoding.Unmarshal(head, detail) }, func() (string, error) {
+	refusal := admit(subject, len(data), func() error { return decoding.Unmarshal(head, detail) }, func() (string, error) {
 		return bus.DetailSubject(detail.GetSlice(), detail.GetMachine().GetName()), checkDetail(detail)
 	})
 	if refusal != nil {
@@ -40,10 +42,13 @@ func decodeDetail(subject string, head, tables []byte) (Detail, *Refusal) {
 	if err != nil {
 		return Detail{}, &Refusal{Invalid, err}
 	}
-	if encoded = slices.Concat(encoded, tables); len(encoded) > bus.MaxReportBytes {
-		return Detail{}, &Refusal{TooLarge, fmt.Errorf("%d bytes once its text is printable; the limit is %d", len(encoded), bus.MaxReportBytes)}
+	if !bytes.Equal(encoded, head) {
+		data = slices.Concat(encoded, tables)
 	}
-	return Detail{detail.Machine.Name, detail.AgentRun, encoded}, nil
+	if len(data) > bus.MaxReportBytes {
+		return Detail{}, &Refusal{TooLarge, fmt.Errorf("%d bytes once its text is printable; the limit is %d", len(data), bus.MaxReportBytes)}
+	}
+	return Detail{detail.Machine.Name, detail.AgentRun, data}, nil
 }
 
 func checkDetail(detail *fleetv1.Detail) error {

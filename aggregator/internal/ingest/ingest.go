@@ -70,14 +70,12 @@ func Check(report *fleetv1.Report) error {
 		return errors.New("no host name")
 	case len(report.GetChips()) > bus.MaxChips || report.GetChipsExpected() > bus.MaxChips:
 		return fmt.Errorf("more than %d chips", bus.MaxChips)
-	case len(report.GetDevices()) > bus.MaxDevices:
-		return fmt.Errorf("more than %d runtime devices", bus.MaxDevices)
 	case len(report.GetHolders()) > bus.MaxHolders:
 		return fmt.Errorf("more than %d holders", bus.MaxHolders)
 	case slices.ContainsFunc(report.GetHolders(), func(h *fleetv1.Holder) bool { return len(h.GetNodes()) > bus.MaxNodes }):
 		return fmt.Errorf("a holder of more than %d nodes", bus.MaxNodes)
-	case len(report.GetCores()) > bus.MaxCores || max(len(report.GetRuntimeErrors()), len(report.GetLogFaults())) > bus.MaxFaults:
-		return fmt.Errorf("more than %d cores or %d faults", bus.MaxCores, bus.MaxFaults)
+	case max(len(report.GetRuntimeErrors()), len(report.GetLogFaults())) > bus.MaxFaults:
+		return fmt.Errorf("more than %d faults", bus.MaxFaults)
 	case max(len(report.GetGivenCoords()), len(report.GetDriverCoords())) > bus.MaxChips:
 		return fmt.Errorf("more than %d coordinates", bus.MaxChips)
 	case len(report.GetSources()) > bus.MaxSources:
@@ -90,7 +88,19 @@ func Check(report *fleetv1.Report) error {
 			return err
 		}
 	}
-	return errors.Join(checkChips(report.GetChips()), checkDevices(report.GetDevices()))
+	return errors.Join(checkChips(report.GetChips()), checkFresh(report))
+}
+
+// checkFresh is for the part that a host's reports do not share.
+func checkFresh(report *fleetv1.Report) error {
+	switch {
+	case len(report.GetDevices()) > bus.MaxDevices:
+		return fmt.Errorf("more than %d runtime devices", bus.MaxDevices)
+	case len(report.GetCores()) > bus.MaxCores:
+		return fmt.Errorf("more than %d cores", bus.MaxCores)
+	default:
+		return checkDevices(report.GetDevices())
+	}
 }
 
 func checkChips(chips []*fleetv1.BusChip) error {

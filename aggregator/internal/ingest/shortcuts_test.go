@@ -114,7 +114,7 @@ func FuzzPlainTablesNeedNoDecoding(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		quick, refusal := DecodeDetail(bus.DetailSubject("s", "h"), data)
-		thorough, wantRefusal := decodeDetail(bus.DetailSubject("s", "h"), data, nil)
+		thorough, wantRefusal := decodeDetail(bus.DetailSubject("s", "h"), data, len(data))
 		if (refusal == nil) != (wantRefusal == nil) {
 			t.Fatalf("refused for %v, and not for %v", refusal, wantRefusal)
 		}
@@ -125,4 +125,24 @@ func FuzzPlainTablesNeedNoDecoding(f *testing.F) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	})
+}
+
+func TestEveryFieldOfTheSchemaSurvivesARepeat(t *testing.T) {
+	full := testkit.Pod("s", 2, 2, 1)[0]
+	testkit.Fill(full)
+	accepted := 0
+	for field, sent := range testkit.Extremes(full) {
+		var decoder Decoder
+		first, refusal := decoder.Decode(SubjectOf(sent), encode(t, sent))
+		if refusal != nil {
+			continue
+		}
+		accepted++
+		if again, _ := decoder.Decode(SubjectOf(sent), encode(t, sent)); !proto.Equal(again, first) {
+			t.Errorf("with %s changed, got %v and then %v", field, first, again)
+		}
+	}
+	if accepted < 100 {
+		t.Errorf("only %d reports were accepted", accepted)
+	}
 }

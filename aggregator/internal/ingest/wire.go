@@ -39,10 +39,23 @@ func fields(message []byte) iter.Seq[field] {
 }
 
 func firstField(message []byte) field {
-	// Most are short texts or messages, with a byte each for tag and length.
-	if len(message) >= 2 && message[0] >= 8 && message[0]&0x87 == byte(protowire.BytesType) && message[1] < 0x80 {
-		if end := 2 + int(message[1]); end <= len(message) {
-			return field{uint64(message[0]), message[:end], message[2:end]}
+	// Nearly all have a byte for the tag, and then a number, or a byte for the length.
+	if len(message) >= 2 && message[0] >= 8 && message[0] < 0x80 {
+		start, end := 1, 0
+		switch protowire.Type(message[0] & 7) {
+		case protowire.BytesType:
+			if message[1] < 0x80 {
+				start, end = 2, 2+int(message[1])
+			}
+		case protowire.Fixed64Type:
+			end = 9
+		case protowire.VarintType:
+			_, size := protowire.ConsumeVarint(message[1:])
+			end = 1 + size
+		default:
+		}
+		if end > 1 && end <= len(message) {
+			return field{uint64(message[0]), message[:end], message[start:end]}
 		}
 	}
 	number, kind, start := protowire.ConsumeTag(message)
