@@ -4,8 +4,6 @@ package main
 import (
 	"context"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,8 +18,8 @@ import (
 func main() {
 	// The agent does a millisecond of work a second. Further threads would only wake one another, and on
 	// a host with hundreds of cores each would hold memory. A read that hangs does not take up this one.
-	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(50) // it keeps 1 MB, and would else let 3 MB of garbage gather
+	// And without slack, Go's monitor thread wakes every 20 µs while the work lasts.
+	daemon.Runtime{MaxProcs: "1", TimerSlack: 2 * time.Millisecond}.Apply()
 	var c agent.Config
 	os.Exit(daemon.Program{
 		Name: "fleet-agent",

@@ -4,12 +4,20 @@ package main
 import (
 	"context"
 	"os"
+	"runtime/debug"
 
 	"github.com/fleetmon/fleetmon/aggregator"
 	"github.com/fleetmon/fleetmon/internal/daemon"
 )
 
 func main() {
+	// nats-server needs 32 KiB of stack to answer a ping. Each collection would halve that
+	// for every agent, and the next ping double it again, which costs both time and memory.
+	daemon.Runtime{Debug: "gcshrinkstackoff=1"}.Apply()
+	// A pod's heap hardly changes, so it needs little room to grow.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	os.Exit(daemon.Reloadable[aggregator.Config]{
 		Name: "fleet-aggregator",
 		About: `fleet-aggregator hears every fleet-agent, builds each slice's topology, serves it to

@@ -34,7 +34,7 @@ func serveFloor(addr string) {
 func measureFloor(t testing.TB, s scale, w work) usage {
 	t.Helper()
 	addr := freeAddr(t)
-	floor := start(t, exec.Command(os.Args[0]), floorVariable+"="+addr)
+	floor := start(t, exec.Command(os.Args[0]), floorVariable+"="+addr, "GODEBUG=gcshrinkstackoff=1", "GOGC=50") // as the aggregator sets them
 	defer floor.stop()
 	hosts := w.hosts(t, "pod")
 	agents := load.Publish("nats://"+addr, bus.Security{}, hosts, len(hosts))

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package daemon
+
+import "time"
+
+func setTimerSlack(time.Duration) bool { return false }
