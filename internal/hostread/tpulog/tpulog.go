@@ -160,7 +160,9 @@ func (f *Follower) take(log *file, line []byte, now time.Time) {
 	case log.offset >= log.old:
 		at = now
 	case !stamped || at.After(now):
-		at = log.info.ModTime()
+		if at = log.info.ModTime(); at.After(now) {
+			at = now
+		}
 	}
 	log.open = f.note(found, at)
 }

@@ -140,3 +140,12 @@ func TestOnlyRegularFilesInsideAreRead(t *testing.T) {
 		t.Errorf("with a link for the folder: %v, %v", faults, err)
 	}
 }
+
+func TestAFileFromTheFutureIsDatedNow(t *testing.T) {
+	l := newLogs(t)
+	l.write(name, "Core halted unexpectedly\n")
+	testkit.Must(t, os.Chtimes(filepath.Join(l.dir, name), l.now, l.now.Add(24*time.Hour)))
+	faults, err := l.Read(l.now)
+	testkit.Must(t, err)
+	testkit.Equal(t, "its time", faults[0].LastUnixMs, l.now.UnixMilli())
+}
