@@ -80,7 +80,7 @@ func (j *journal) noteSource(status *fleetv1.SourceStatus, now time.Time) {
 	}
 	last.state, last.at = state, now
 	level, attrs := slog.LevelInfo, []any{"source", vocab.Word(status.GetSource())}
-	if troubled(state) {
+	if vocab.Failing(state) {
 		level = slog.LevelWarn
 	}
 	if status.GetDetail() != "" {

@@ -13,7 +13,7 @@ func statusOf(report *fleetv1.Report, unsent error) string {
 	chips := "unknown"
 	var troubles []string
 	for _, status := range report.GetSources() {
-		if troubled(status.GetState()) {
+		if vocab.Failing(status.GetState()) {
 			troubles = append(troubles, vocab.Word(status.GetSource())+" "+vocab.Word(status.GetState()))
 		} else if status.GetSource() == fleetv1.Source_SOURCE_PCI && status.GetState() == fleetv1.SourceState_SOURCE_STATE_OK {
 			chips = fmt.Sprint(len(report.GetChips()))
@@ -31,8 +31,4 @@ func statusOf(report *fleetv1.Report, unsent error) string {
 		line += "; sources: " + strings.Join(troubles, ", ")
 	}
 	return line
-}
-
-func troubled(state fleetv1.SourceState) bool {
-	return state != fleetv1.SourceState_SOURCE_STATE_OK && state != fleetv1.SourceState_SOURCE_STATE_ABSENT
 }

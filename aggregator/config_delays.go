@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/fleetmon/fleetmon/aggregator/internal/incident"
+	"github.com/fleetmon/fleetmon/internal/health"
 )
 
 type delay struct {
@@ -13,20 +16,21 @@ type delay struct {
 }
 
 func (c *Config) delays() []delay {
+	hosts, incidents := health.DefaultDelays(), incident.DefaultSettings()
 	return []delay{
-		{"--stale-after", &c.StaleAfter, 3 * time.Second},
-		{"--lost-after", &c.LostAfter, 10 * time.Second},
-		{"--resolve-after", &c.ResolveAfter, 30 * time.Second},
+		{"--stale-after", &c.StaleAfter, hosts.Stale},
+		{"--lost-after", &c.LostAfter, hosts.Lost},
+		{"--resolve-after", &c.ResolveAfter, incidents.ResolveAfter},
 		{"--settle-time", &c.SettleTime, 20 * time.Second},
-		{"--group-chips", &c.GroupChips, 200 * time.Millisecond},
-		{"--group-hosts", &c.GroupHosts, 2 * time.Second},
-		{"--stopped-after", &c.StoppedAfter, 2 * time.Minute},
-		{"--incomplete-after", &c.IncompleteAfter, 15 * time.Minute},
-		{"--stalled-after", &c.StalledAfter, 10 * time.Minute},
-		{"--error-memory", &c.ErrorMemory, 30 * time.Minute},
-		{"--preemption-window", &c.PreemptionWindow, 15 * time.Minute},
-		{"--absent-after", &c.AbsentAfter, time.Hour},
-		{"--blind-after", &c.BlindAfter, 15 * time.Second},
+		{"--group-chips", &c.GroupChips, incidents.GroupChips},
+		{"--group-hosts", &c.GroupHosts, incidents.GroupHosts},
+		{"--stopped-after", &c.StoppedAfter, hosts.Stopped},
+		{"--incomplete-after", &c.IncompleteAfter, hosts.Incomplete},
+		{"--stalled-after", &c.StalledAfter, incidents.StalledAfter},
+		{"--error-memory", &c.ErrorMemory, hosts.ErrorMemory},
+		{"--preemption-window", &c.PreemptionWindow, hosts.Preemption},
+		{"--absent-after", &c.AbsentAfter, hosts.Absent},
+		{"--blind-after", &c.BlindAfter, incidents.BlindAfter},
 		{"--repeat-interval", &c.RepeatInterval, 4 * time.Hour},
 		{"--heartbeat-interval", &c.HeartbeatInterval, time.Minute},
 	}

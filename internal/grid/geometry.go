@@ -35,14 +35,14 @@ func (g Geometry) Check() error {
 	if g.Shape.Mod(g.Block) != (Vector{}) {
 		return fmt.Errorf("shape %s cannot be cut into host blocks of %s", g.Shape.Shape(), g.Block.Shape())
 	}
-	if g.Twisted && (!Twistable(g.Shape) || g.Wrap != [3]bool{true, true, true}) {
+	if g.Twisted && (!twistable(g.Shape) || g.Wrap != [3]bool{true, true, true}) {
 		return fmt.Errorf("shape %s cannot be twisted: that takes a torus of k,k,2k or k,2k,2k with k a multiple of 4", g.Shape.Shape())
 	}
 	return nil
 }
 
-// Twistable reports whether a torus of this shape can be twisted.
-func Twistable(shape Vector) bool {
+// twistable reports whether a torus of this shape can be twisted.
+func twistable(shape Vector) bool {
 	slices.Sort(shape[:])
 	k := shape[0]
 	return k%CubeSide == 0 && shape[2] == 2*k && (shape[1] == k || shape[1] == 2*k)

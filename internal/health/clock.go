@@ -19,6 +19,14 @@ type Delays struct {
 	ErrorMemory time.Duration
 }
 
+// DefaultDelays are those that the aggregator ships with.
+func DefaultDelays() Delays {
+	return Delays{
+		Stale: 3 * time.Second, Lost: 10 * time.Second, Stopped: 2 * time.Minute, Incomplete: 15 * time.Minute,
+		Preemption: 15 * time.Minute, Absent: time.Hour, ErrorMemory: 30 * time.Minute,
+	}
+}
+
 // Clock is the instant of a verdict, on the aggregator's monotonic clock.
 type Clock struct {
 	Delays

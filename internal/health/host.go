@@ -43,8 +43,11 @@ func (c Clock) byItsReports(h *inventory.Host) fleetv1.HostState {
 // Silent reports whether a host has been listened for long enough to give it up. One that reports rarely gets longer.
 func (c Clock) Silent(h *inventory.Host) bool { return c.silentFor(h, max(c.Lost, 4*h.Interval())) }
 
+// StaleAfter is how long a host's report describes it. One that reports rarely gets longer.
+func (c Clock) StaleAfter(h *inventory.Host) time.Duration { return max(c.Stale, 2*h.Interval()) }
+
 // Quiet reports whether a host has been listened for long enough to be stale by its own doing, and not the aggregator's.
-func (c Clock) Quiet(h *inventory.Host) bool { return c.silentFor(h, max(c.Stale, 2*h.Interval())) }
+func (c Clock) Quiet(h *inventory.Host) bool { return c.silentFor(h, c.StaleAfter(h)) }
 
 func (c Clock) silentFor(h *inventory.Host, d time.Duration) bool {
 	return !c.HeardUntil.Before(h.LastHeard.Add(d)) && c.HeardUntil.Sub(c.HeardSince) >= 2*h.Interval()
@@ -56,7 +59,7 @@ func (c Clock) Up(h *inventory.Host) bool { return !h.Hearsay && c.Heard(h) }
 // Heard reports whether a host has reported of late, here or to a peer.
 func (c Clock) Heard(h *inventory.Host) bool {
 	age := c.Now.Sub(h.LastHeard)
-	return !h.Recalled && !h.Report.GetGoodbye() && (age < c.Stale || age < 2*h.Interval())
+	return !h.Recalled && !h.Report.GetGoodbye() && age < c.StaleAfter(h)
 }
 
 // Warned reports whether a notice from the cloud covered the host when it was last heard.

@@ -32,7 +32,7 @@ func (inv *Inventory) Adopt(value []byte, up func(*Host) bool, now time.Time) er
 		inv.overwrite(h, theirs, r, now)
 		inv.charge(h, had)
 	default:
-		if h.behind(theirs) {
+		if h.calm = (calm{}); h.behind(theirs) {
 			h.offer = value
 		} else if r.Gone && !up(h) && !r.LastHeard.Before(h.reported.Add(-sameReport)) {
 			h.LastHeard, h.GivenUp = earlier(h.LastHeard, r.LastHeard), !h.Report.GetGoodbye()

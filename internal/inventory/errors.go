@@ -45,13 +45,26 @@ func (h *Host) observeErrors(now time.Time, memory time.Duration) {
 // sameLine is in milliseconds. An agent that restarts dates the lines that it finds by their stamps, so a little otherwise.
 const sameLine = 5000
 
+// inFuture reports whether a line was dated before the host's clock went back by more than an agent remembers lines.
+func (h *Host) inFuture(unixMs int64) bool {
+	return time.UnixMilli(unixMs).Sub(time.UnixMilli(h.Report.GetSampledUnixMs())) > 30*time.Minute
+}
+
+// logged is the date of the latest line taken, or 0 if later lines cannot be told by it.
+func (h *Host) logged() int64 {
+	if h.loggedUnixMs == 0 || h.inFuture(h.loggedUnixMs) {
+		return 0
+	}
+	return h.loggedUnixMs
+}
+
 func (h *Host) observeLog(now time.Time, memory time.Duration) {
-	seen := h.loggedUnixMs
+	seen, first := h.logged(), h.loggedUnixMs == 0
 	for _, fault := range h.Report.GetLogFaults() {
-		if !blamesHardware(fault) || seen != 0 && fault.GetLastUnixMs() <= seen+sameLine {
+		if !blamesHardware(fault) || seen != 0 && fault.GetLastUnixMs() <= seen+sameLine || !first && h.inFuture(fault.GetLastUnixMs()) {
 			continue
 		}
-		h.loggedUnixMs = max(h.loggedUnixMs, fault.GetLastUnixMs())
+		h.loggedUnixMs = max(h.logged(), fault.GetLastUnixMs())
 		// Only the line's age is taken from the host, whose clock may be off.
 		age := max(0, time.UnixMilli(h.Report.GetSampledUnixMs()).Sub(time.UnixMilli(fault.GetLastUnixMs())))
 		if age >= memory {

@@ -64,7 +64,7 @@ func unpack(packed uint16) *float64 {
 func (s *Slot) remember(now time.Time) {
 	h := s.history
 	// A runtime may go on repeating the last readings of a dead chip.
-	if s.Amiss() || h != nil && now.Sub(h.latest) < historyStep {
+	if h != nil && now.Sub(h.latest) < historyStep || s.Amiss() {
 		return
 	}
 	load := s.Load()
@@ -115,4 +115,25 @@ func (s *Slot) History() (readings []Reading) {
 		readings = append(readings, r)
 	}
 	return readings
+}
+
+// MeanDuty is the chip's mean duty cycle over the time after from, up to to, if most of that has readings.
+func (s *Slot) MeanDuty(from, to time.Time) (percent float64, known bool) {
+	if s.history == nil {
+		return 0, false
+	}
+	sum, count := 0, 0
+	for age := range historySteps {
+		at := s.history.latest.Add(-time.Duration(age) * historyStep)
+		if !at.After(from) {
+			break
+		}
+		if duty := s.history.samples[(s.history.next+historySteps-1-age)%historySteps].duty; duty > 0 && !at.After(to) {
+			sum, count = sum+int(duty-1), count+1
+		}
+	}
+	if 2*time.Duration(count)*historyStep <= to.Sub(from) {
+		return 0, false
+	}
+	return tenth * float64(sum) / float64(count), true
 }

@@ -50,6 +50,7 @@ type Host struct {
 	chipsExpected                    int
 	guest                            bool // it was given virtual functions, and has no card of its own
 	weight                           int  // about the memory of Report
+	calm                             calm
 	gapsRanked                       bool
 	bootID                           string
 	bootHeard                        time.Time
@@ -146,7 +147,7 @@ func (h *Host) blockAt(coords []*fleetv1.Vector) int {
 // Given is the block that the host's coordinates file names, or topology.None.
 func (h *Host) Given() int { return h.given }
 
-func (inv *Inventory) observe(h *Host, report *fleetv1.Report, now time.Time) {
+func (inv *Inventory) observe(h *Host, report *fleetv1.Report, repeat bool, now time.Time) {
 	before := h.Report
 	if report.GetAgent().GetId() != h.Mark().Run {
 		h.Detail = nil
@@ -155,7 +156,7 @@ func (inv *Inventory) observe(h *Host, report *fleetv1.Report, now time.Time) {
 	h.given, h.driver = h.blockAt(report.GetGivenCoords()), h.blockAt(report.GetDriverCoords())
 	machine := report.GetMachine()
 	boot := machine.GetBootId()
-	booted := h.bootHeard.IsZero() || boot != "" && boot != h.bootID
+	booted := !repeat && (h.bootHeard.IsZero() || boot != "" && boot != h.bootID)
 	inv.noteAgent(h, before, booted && h.bootID != "")
 	if booted {
 		h.bootID, h.bootHeard, h.Warning, h.notice = boot, now, Warning{}, Span{}
@@ -163,13 +164,20 @@ func (inv *Inventory) observe(h *Host, report *fleetv1.Report, now time.Time) {
 			slot.reboot()
 		}
 	}
-	if h.Read(fleetv1.Source_SOURCE_PCI) {
+	busRead := h.Read(fleetv1.Source_SOURCE_PCI)
+	if busRead {
 		const century = 100 * 365 * 24 * 3600 // keeps a wild value from overflowing
 		h.Uptime = max(time.Duration(min(machine.GetUptimeSeconds(), century))*time.Second, now.Sub(h.bootHeard))
-		h.observeBus(report.GetChips(), now)
 	}
-	h.observeHolders(report.GetHolders())
-	h.observeRuntime(report.GetDevices())
+	if repeat {
+		h.renewReadings(report.GetDevices())
+	} else {
+		if h.calm = (calm{}); busRead {
+			h.observeBus(report.GetChips(), now)
+		}
+		h.observeHolders(report.GetHolders())
+		h.observeRuntime(report.GetDevices())
+	}
 	if report.GetGoodbye() {
 		return
 	}
@@ -181,9 +189,14 @@ func (inv *Inventory) observe(h *Host, report *fleetv1.Report, now time.Time) {
 	inv.observeNotices(h, before.GetNotices(), now)
 
 	h.Troubled = h.Hardware.Within(inv.ErrorMemory, now) || h.Runtime.Within(inv.ErrorMemory, now) || h.notice.Active()
+	if !repeat {
+		for _, slot := range h.Slots {
+			inv.observeWear(h, slot, now)
+			h.Troubled = h.Troubled || slot.Amiss() || slot.worn(inv.ErrorMemory, now)
+		}
+		h.calm = h.calmUnder(inv.Limits, now)
+	}
 	for _, slot := range h.Slots {
-		inv.observeWear(h, slot, now)
 		slot.remember(now)
-		h.Troubled = h.Troubled || slot.Amiss() || slot.worn(inv.ErrorMemory, now)
 	}
 }

@@ -14,7 +14,8 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// Inventory is the whole fleet. Other packages only read what it hands out.
+// Inventory is the whole fleet. Other packages change what it hands out only to note a
+// verdict: a sign is explained, a chip forgiven, a host quarantined, vouched for, unsure or out of its job.
 type Inventory struct {
 	// Slices is sorted by key.
 	Slices []*Slice
@@ -22,6 +23,8 @@ type Inventory struct {
 	Limits
 	// Shared may be set at any time. From then on, TakeCopies has what other aggregators should know.
 	Shared bool
+	// Stirred is set by a report that brings more than readings. It is for the caller to clear.
+	Stirred bool
 	// CheckReport, if set, judges the report in a peer's copy of a host.
 	CheckReport func(*fleetv1.Report) error
 	// OnRecord, if set, gets the latest report of each host that comes from storage or a peer.
@@ -64,10 +67,13 @@ func (inv *Inventory) Apply(report *fleetv1.Report, size int, now time.Time) err
 		return inv.refuse(err)
 	}
 	if host != nil && !host.admit(report, now) {
+		inv.Stirred = true
 		return nil
 	}
 	var err error
-	if host == nil || host.trustsIdentityOf(report) {
+	repeat := host != nil && inv.repeats(host, report)
+	routine := repeat && !host.Troubled && !host.Hearsay && now.Sub(host.LastHeard) < 2*host.Interval()
+	if !repeat && (host == nil || host.trustsIdentityOf(report)) {
 		membership := report.GetMembership()
 		key := SliceKey{Name: cmp.Or(membership.GetName(), name), Zone: membership.GetZone(), Project: membership.GetProject(), Cluster: membership.GetCluster()}
 		switch err = inv.refuse(inv.roomInSlice(host, key, grid.VectorOf(membership.GetGeometry().GetShape()))); {
@@ -83,9 +89,13 @@ func (inv *Inventory) Apply(report *fleetv1.Report, size int, now time.Time) err
 	}
 	had := host.claimed()
 	host.weight = wants.bytes
-	inv.observe(host, report, now)
+	inv.observe(host, report, repeat, now)
 	inv.charge(host, had)
 	inv.followRename(host)
+	inv.Stirred = inv.Stirred || !routine || host.Troubled
+	if err != nil {
+		host.calm = calm{} // the next report asks for room again
+	}
 	return err
 }
 

@@ -18,6 +18,7 @@ func (h *Host) learn(from *Host) bool {
 		take(l, &h.Quarantine, q)
 	}
 	switch ahead := from.loggedUnixMs - h.loggedUnixMs; {
+	case h.loggedUnixMs != 0 && h.inFuture(from.loggedUnixMs):
 	case ahead > sameLine:
 		h.Hardware, h.Node, h.loggedUnixMs, l.learned = from.Hardware, from.Node, from.loggedUnixMs, true
 	case ahead >= -sameLine && h.Hardware.Active() && from.Hardware.Explained:

@@ -39,7 +39,7 @@ func (inv *Inventory) resumeQuarantine(h *Host) {
 	}
 }
 
-// LiftQuarantines clears the hosts that an incident barred, and returns the names of those that are away besides the others.
+// LiftQuarantines clears the hosts that an incident barred. It returns those that are here, and the names of those that have left.
 func (inv *Inventory) LiftQuarantines(incident string) (present []*Host, away []string) {
 	for _, s := range inv.Slices {
 		for _, h := range s.Hosts {

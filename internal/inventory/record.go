@@ -135,10 +135,13 @@ func (d *slotDigests) of(rank int, slot *Slot) uint64 {
 
 func (h *Host) digest(gist hostGist, slots *slotDigests) uint64 {
 	const mix = 31
-	digest := maphash.Comparable(seed, gist)*mix + maphash.Comparable(seed, h.restGist())
-	for rank, slot := range h.Slots {
-		digest = digest*mix + slots.of(rank, slot)
+	if !h.calm.holds || h.calm.slots == 0 {
+		h.calm.slots = 0
+		for rank, slot := range h.Slots {
+			h.calm.slots = h.calm.slots*mix + slots.of(rank, slot)
+		}
 	}
+	digest := (maphash.Comparable(seed, gist)*mix+maphash.Comparable(seed, h.restGist()))*mix + h.calm.slots
 	for _, job := range h.Jobs {
 		digest = digest*mix + maphash.Comparable(seed, job)
 	}

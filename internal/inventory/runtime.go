@@ -57,7 +57,7 @@ func (h *Host) forgetRuntime() {
 	for _, slot := range h.Slots {
 		slot.lastNumber, slot.Listed, slot.Unlisted = pairing.None, false, Span{}
 	}
-	h.Cores, h.Numbering, h.runtimeErrorStands = nil, NumberingUnknown, false
+	h.Cores, h.unread, h.Numbering, h.runtimeErrorStands = nil, nil, NumberingUnknown, false
 }
 
 // Ranked reports whether each slot's index is its chip's rank. It is not while a

@@ -22,6 +22,9 @@ type Work struct {
 	Cores     []Core
 	CoresRead time.Time
 
+	// unread holds the cores that the latest list lacked, until a list is whole. They count for nothing.
+	unread map[uint32]Core
+
 	link string // by the host's own word
 	// pod and jobSet save matching one name in every report.
 	pod, jobSet string
@@ -56,18 +59,6 @@ func (n JobName) String() string {
 
 // LinkGuessed reports whether the link rests only on the names of pods.
 func (n JobName) LinkGuessed() bool { return strings.HasPrefix(n.Link, "jobset ") }
-
-// Core is one TensorCore's progress.
-type Core struct {
-	*fleetv1.Core
-	// Still is the first report that showed it where it is, and Onset names that report.
-	Still time.Time
-	Onset Mark
-	// Moved says that an earlier report showed it elsewhere.
-	Moved bool
-	// Queued is since when it has had programs queued, or zero.
-	Queued time.Time
-}
 
 // Running lists the jobs that held the host's chips when that was last known.
 func (w *Work) Running() []JobName {
@@ -173,34 +164,5 @@ func (h *Host) observeNumbering() {
 		h.Numbering = NumberedBySlice
 	default:
 		h.Numbering = NumberedByHost
-	}
-}
-
-// observeCores keeps what it knows across reports that lack the cores: one that
-// is in the same place after a gap did not advance during it.
-func (h *Host) observeCores(now time.Time) {
-	at := 0
-	for _, read := range h.Report.GetCores() {
-		if read.RunId == nil && read.Pc == nil && read.Tracemark == nil {
-			continue
-		}
-		for at < len(h.Cores) && h.Cores[at].GetId() < read.GetId() {
-			h.Cores = slices.Delete(h.Cores, at, at+1)
-		}
-		if at == len(h.Cores) || h.Cores[at].GetId() != read.GetId() {
-			h.Cores = slices.Insert(h.Cores, at, Core{Core: read, Still: now, Onset: h.Mark()})
-		}
-		core := &h.Cores[at]
-		if core.GetRunId() != read.GetRunId() || core.GetPc() != read.GetPc() || core.GetTracemark() != read.GetTracemark() {
-			core.Still, core.Onset, core.Moved = now, h.Mark(), true
-		}
-		if core.Queued = cmp.Or(core.Queued, now); read.GetQueuedPrograms() == 0 {
-			core.Queued = time.Time{}
-		}
-		core.Core = read
-		at++
-	}
-	if at > 0 {
-		h.Cores, h.CoresRead = h.Cores[:at], now
 	}
 }

@@ -5,6 +5,7 @@ package packed
 import (
 	"math"
 
+	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -28,10 +29,10 @@ func FromPercent(n uint32) (percent float64, known bool) { return float64(max(n,
 // FromTenths undoes Tenths.
 func FromTenths(n uint32) (value float64, known bool) { return float64(max(n, 1)-1) / 10, n > 0 }
 
-// Failing lists the sources that cannot be read, without their details. An absent one has nothing to read.
+// Failing lists the sources that cannot be read, without their details.
 func Failing(sources []*fleetv1.SourceStatus) (failing []*fleetv1.SourceStatus) {
 	for _, s := range sources {
-		if state := s.GetState(); state != fleetv1.SourceState_SOURCE_STATE_OK && state != fleetv1.SourceState_SOURCE_STATE_ABSENT {
+		if state := s.GetState(); vocab.Failing(state) {
 			failing = append(failing, &fleetv1.SourceStatus{Source: s.GetSource(), State: state})
 		}
 	}

@@ -6,6 +6,9 @@ import fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 // Kind is the cards' name in reports and output.
 const Kind = "spyre"
 
+// RatedWatts is the most that a card is meant to draw.
+const RatedWatts = 75
+
 // The PCI ids, which are the same on x86_64, ppc64le and s390x.
 const (
 	Vendor           = 0x1014

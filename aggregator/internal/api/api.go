@@ -65,7 +65,8 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend) error {
 type service struct {
 	fleetv1.UnimplementedFleetServiceServer
 	Backend
-	screens screens
+	// All viewers share the lines. The monitor's lock guards them.
+	lines view.Lines
 	// These are apart, so that screens left open hold up no question.
 	questions, frames budget.Budget
 }
@@ -196,4 +197,14 @@ func statusOf(err error) error {
 		code = codes.FailedPrecondition
 	}
 	return status.Error(code, err.Error())
+}
+
+func ask[R any](ctx context.Context, s *service, question func(view.View) (R, error)) (reply R, err error) {
+	if left := s.questions.Spend(ctx, func() { s.Monitor.Read(func(v view.View) { reply, err = question(v) }) }); left != nil {
+		return reply, status.FromContextError(left).Err()
+	}
+	if err != nil {
+		err = statusOf(err)
+	}
+	return reply, err
 }

@@ -105,13 +105,3 @@ func (s *service) TestReceivers(ctx context.Context, r *fleetv1.TestReceiversReq
 	}
 	return &fleetv1.TestReceiversResponse{Trials: trials}, nil
 }
-
-func ask[R any](ctx context.Context, s *service, question func(view.View) (R, error)) (reply R, err error) {
-	if left := s.questions.Spend(ctx, func() { s.Monitor.Read(func(v view.View) { reply, err = question(v) }) }); left != nil {
-		return reply, status.FromContextError(left).Err()
-	}
-	if err != nil {
-		err = statusOf(err)
-	}
-	return reply, err
-}

@@ -11,12 +11,6 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// screens is what all viewers share. The monitor's lock guards it.
-type screens struct {
-	lines view.Lines
-	news  <-chan struct{}
-}
-
 func (s *service) WatchScreen(r *fleetv1.WatchScreenRequest, stream fleetv1.FleetService_WatchScreenServer) error {
 	var sentHosts []*fleetv1.ScreenHost
 	var sentTrends time.Time
@@ -24,13 +18,9 @@ func (s *service) WatchScreen(r *fleetv1.WatchScreenRequest, stream fleetv1.Flee
 		var frame *fleetv1.WatchScreenResponse
 		var news <-chan struct{}
 		look := func(v view.View) {
-			// An incident's line must not be ahead of its slice's.
-			if s.screens.news != news {
-				s.screens.news = news
-				s.screens.lines.Expire()
-			}
-			frame = v.Screen(r, &s.screens.lines)
-			frame.SameTrends, sentTrends = s.screens.lines.Trended.Equal(sentTrends), s.screens.lines.Trended
+			s.lines.Follow(news)
+			frame = v.Screen(r, &s.lines)
+			frame.SameTrends, sentTrends = s.lines.Trended.Equal(sentTrends), s.lines.Trended
 		}
 		if left := s.frames.Spend(stream.Context(), func() {
 			news = s.Monitor.News()

@@ -46,10 +46,7 @@ func newRig(t failer) *rig {
 	r := &rig{t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	now, set := func() time.Time { return r.now }, replica.New(nil)
 	r.Monitor = monitor.New(monitor.Options{Name: "agg", Now: now, Settings: monitor.Settings{
-		Delays: health.Delays{
-			Stale: 3 * time.Second, Lost: 10 * time.Second, Stopped: 2 * time.Minute, Incomplete: 15 * time.Minute,
-			Preemption: 15 * time.Minute, Absent: time.Hour, ErrorMemory: 30 * time.Minute,
-		},
+		Delays:     health.DefaultDelays(),
 		Incidents:  incident.Settings{ResolveAfter: 30 * time.Second, GroupHosts: 2 * time.Second, StalledAfter: 10 * time.Minute, BlindAfter: 15 * time.Second},
 		SettleTime: 2 * time.Second, MaxTemperature: 90,
 	}})

@@ -35,7 +35,7 @@ func findRivals(inv *inventory.Inventory, c health.Clock) (rivals map[*inventory
 				continue
 			}
 			switch {
-			case h.Contested.Within(max(c.Stale, 2*h.Interval()), c.Now):
+			case h.Contested.Within(c.StaleAfter(h), c.Now):
 				add(h, nil)
 			case before != nil && before.Name == h.Name:
 				add(h, before)

@@ -124,7 +124,7 @@ func (sc *scene) refusal(h *inventory.Host) string {
 	if sc.tracker.Refusal == nil {
 		return ""
 	}
-	return sc.tracker.Refusal(h, sc.Now.Add(-max(sc.Stale, 2*h.Interval())))
+	return sc.tracker.Refusal(h, sc.Now.Add(-sc.StaleAfter(h)))
 }
 
 func (sc *scene) since(t time.Time) string {

@@ -24,6 +24,14 @@ type Settings struct {
 	Runbook string
 }
 
+// DefaultSettings are the delays that the aggregator ships with.
+func DefaultSettings() Settings {
+	return Settings{
+		ResolveAfter: 30 * time.Second, GroupChips: 200 * time.Millisecond, GroupHosts: 2 * time.Second,
+		StalledAfter: 10 * time.Minute, BlindAfter: 15 * time.Second,
+	}
+}
+
 // StallShown is how long a job may make no headway before it is shown as stalled, which is sooner than it is paged.
 func (s Settings) StallShown() time.Duration { return min(30*time.Second, s.StalledAfter) }
 

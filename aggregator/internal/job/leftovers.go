@@ -18,8 +18,8 @@ const (
 	leftoverOlder = 15 * time.Minute
 )
 
-// AgeOf is how long a process had run at its host's last report. Both times are by the host's own clock.
-func AgeOf(host *inventory.Host, holder *fleetv1.Holder) (age time.Duration, known bool) {
+// ageOf is how long a process had run at its host's last report. Both times are by the host's own clock.
+func ageOf(host *inventory.Host, holder *fleetv1.Holder) (age time.Duration, known bool) {
 	if holder.StartedUnix == nil || host.Report.GetSampledUnixMs() == 0 {
 		return 0, false
 	}
@@ -29,7 +29,7 @@ func AgeOf(host *inventory.Host, holder *fleetv1.Holder) (age time.Duration, kno
 // Age is that of the job's oldest process on a host.
 func (j *Job) Age(host *inventory.Host) (oldest time.Duration, known bool) {
 	for _, holder := range host.Report.GetHolders() {
-		if age, ok := AgeOf(host, holder); ok && host.JobOf(holder) == j.Key.JobName {
+		if age, ok := ageOf(host, holder); ok && host.JobOf(holder) == j.Key.JobName {
 			oldest, known = max(oldest, age), true
 		}
 	}

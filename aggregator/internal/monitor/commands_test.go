@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/fleetmon/fleetmon/aggregator/internal/journal"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
 	"github.com/fleetmon/fleetmon/internal/testkit"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
@@ -228,4 +229,18 @@ func TestSilencingTheHostThatIsLeft(t *testing.T) {
 	w.run(time.Second)
 	in := w.frame("").Incidents[0]
 	testkit.Equal(t, "silenced", in.Silenced, true)
+}
+
+func TestABusyTimelineKeepsWhatIsNearTheStart(t *testing.T) {
+	t.Parallel()
+	w, hosts := runningPod(t, 2, 2, 1)
+	for i := range 300 {
+		w.monitor.events.Add(journal.Event{Time: w.now, Slice: w.monitor.inventory.Slices[0].Key, Summary: fmt.Sprint("event ", i)})
+		w.run(time.Second)
+	}
+	hosts[0].removeChip(1)
+	w.run(10 * time.Second)
+	timeline := w.story(w.pages[0].ID).Timeline
+	testkit.Equal(t, "events", len(timeline), 201)
+	testkit.Equal(t, "the last before it", timeline[199].Summary, "event 299")
 }

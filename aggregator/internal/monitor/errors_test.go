@@ -176,3 +176,23 @@ func TestASmallJobWhoseHostsAllLogAnErrorBlamesNone(t *testing.T) {
 	w.run(time.Minute)
 	w.expect()
 }
+
+func TestAClockThatWasFarAheadHidesNoLaterError(t *testing.T) {
+	t.Parallel()
+	w, hosts := runningPod(t, 4, 4, 1)
+	h := hosts[2]
+	h.skew = 24 * time.Hour
+	w.logFatal("USER,HARDWARE", h)
+	w.run(time.Minute)
+	id := w.expect(host2Hardware)[0].ID
+	w.forget(&fleetv1.ForgetRequest{Target: &fleetv1.ForgetRequest_Incident{Incident: id}})
+	h.skew = 0
+	w.run(time.Minute)
+	w.wantPages("critical", 0)
+
+	old := h.LogFaults
+	w.logFatal("USER,HARDWARE", h)
+	h.LogFaults = append(old, h.LogFaults...)
+	w.run(31 * time.Minute)
+	w.expect(host2Hardware, "resolved HardwareError: no further sign for 30 min")
+}

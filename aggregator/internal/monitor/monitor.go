@@ -12,7 +12,6 @@ import (
 	"github.com/fleetmon/fleetmon/aggregator/internal/replica"
 	"github.com/fleetmon/fleetmon/aggregator/internal/silence"
 	"github.com/fleetmon/fleetmon/aggregator/internal/view"
-	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/health"
 	"github.com/fleetmon/fleetmon/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/rows"
@@ -79,12 +78,6 @@ type Monitor struct {
 	news     chan struct{}
 }
 
-// Counts tells what became of the messages received.
-type Counts struct {
-	Accepted uint64
-	Refused  map[ingest.Reason]uint64
-}
-
 // New returns a monitor that knows of nothing.
 func New(options Options) *Monitor {
 	m := &Monitor{options: options, inventory: inventory.New(), gate: ingest.NewGate(options.Now()), refused: newRefusals(), news: make(chan struct{})}
@@ -101,57 +94,6 @@ func (m *Monitor) Configure(s Settings) {
 	defer m.mu.Unlock()
 	m.options.Settings, m.tracker.Settings, m.hearing.Settle = s, s.Incidents, s.SettleTime
 	m.inventory.Limits = inventory.Limits{MaxTemperature: s.MaxTemperature, ErrorMemory: s.Delays.ErrorMemory}
-}
-
-// Receive takes in one message, or counts and returns its refusal.
-func (m *Monitor) Receive(subject string, data []byte) *ingest.Refusal {
-	if refusal := m.Screen(subject, len(data)); refusal != nil {
-		return refusal
-	}
-	return m.Take(subject, data)
-}
-
-// Screen is the first half of Receive. It turns floods away, and never waits for the monitor.
-func (m *Monitor) Screen(subject string, size int) *ingest.Refusal {
-	return m.refused.count(m.gate.Pass(subject, size, m.options.Now()))
-}
-
-// Take is the second half, for a message that has passed Screen.
-func (m *Monitor) Take(subject string, data []byte) *ingest.Refusal {
-	if bus.IsDetail(subject) {
-		return m.takeDetail(subject, data)
-	}
-	refusal := m.takeReport(subject, data)
-	if refusal != nil {
-		m.gate.Note(subject, refusal, m.options.Now())
-	}
-	return refusal
-}
-
-func (m *Monitor) takeReport(subject string, data []byte) *ingest.Refusal {
-	report, refusal := m.decoder.Decode(subject, data)
-	if refusal != nil {
-		return m.refused.count(refusal)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.received = m.options.Now()
-	if refusal = m.refused.noRoom(m.inventory.Apply(report, len(data), m.received)); refusal == nil {
-		m.accepted++
-	} else {
-		m.decoder.Forget(subject)
-	}
-	return refusal
-}
-
-func (m *Monitor) takeDetail(subject string, data []byte) *ingest.Refusal {
-	detail, refusal := ingest.DecodeDetail(subject, data)
-	if refusal != nil {
-		return m.refused.count(refusal)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.refused.noRoom(m.inventory.ApplyDetail(detail.Host, detail.Run, detail.Encoded, m.options.Now()))
 }
 
 // Confirm notes a round trip to NATS, as health.Hearing describes.
@@ -179,14 +121,6 @@ func (m *Monitor) Hears() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.hearing.Hears(m.options.Now())
-}
-
-// Works reports whether a fault would be noticed now: NATS answers, and the fleet is being judged.
-func (m *Monitor) Works() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	now := m.options.Now()
-	return m.hearing.Hears(now) && now.Sub(m.stepped) < 5*time.Second
 }
 
 // News returns a channel that closes when an incident next opens, changes or ends.
@@ -221,19 +155,6 @@ func (m *Monitor) view() view.View {
 // hears also goes by reports, which can be ahead of the first round trip.
 func (m *Monitor) hears(now time.Time) bool {
 	return m.hearing.Hears(now) || now.Sub(m.received) < time.Second
-}
-
-// Counts returns the counts so far.
-func (m *Monitor) Counts() Counts {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	counts := Counts{m.accepted, map[ingest.Reason]uint64{}}
-	for reason, count := range m.refused {
-		if n := count.Load(); n > 0 {
-			counts.Refused[reason] = n
-		}
-	}
-	return counts
 }
 
 func (m *Monitor) clock() health.Clock {

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -251,4 +252,32 @@ func TestASweepThatStallsTogetherIsOneIncident(t *testing.T) {
 	wait(7, hosts[2:]...)
 	w.run(11 * time.Minute)
 	w.expect("warning JobStalled: 6 runs of sweep.py of bo have stalled, each on a host of its own: s-w-2, s-w-3, s-w-4 and 3 more")
+}
+
+func TestAPortThatIsSlowNowAndThenDoesNotPutOffAStall(t *testing.T) {
+	t.Parallel()
+	for first := range 3 {
+		w, hosts := runningPod(t, 4, 4, 1)
+		wait(812, hosts...)
+		h := hosts[1]
+		for all, i := h.Cores, 0; i < 11; i++ {
+			w.run(59 * time.Second)
+			h.Cores = slices.Delete(slices.Clone(all), first, first+2)
+			h.setSource(fleetv1.Source_SOURCE_CORES, fleetv1.SourceState_SOURCE_STATE_FAILED)
+			w.run(time.Second)
+			h.Cores = all
+			h.setSource(fleetv1.Source_SOURCE_CORES, fleetv1.SourceState_SOURCE_STATE_OK)
+		}
+		w.wantPages("warning JobStalled", 1)
+	}
+}
+
+func TestACoreThatIsNoLongerReadIsNotStuck(t *testing.T) {
+	t.Parallel()
+	w, hosts := runningPod(t, 2, 2, 1)
+	hosts[0].Cores = hosts[0].Cores[1:]
+	hosts[0].setSource(fleetv1.Source_SOURCE_CORES, fleetv1.SourceState_SOURCE_STATE_FAILED)
+	rest(812, hosts...)
+	w.run(15 * time.Minute)
+	w.expect()
 }

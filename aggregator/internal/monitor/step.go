@@ -23,12 +23,12 @@ type Outcome struct {
 // longestIdle bounds the wait of what comes about by time alone, and is no page: a host goes stale, or an incident resolves.
 const longestIdle = 500 * time.Millisecond
 
-// Idle reports whether a step can be left out. Reports come all at once, so for most of each second it would only find the same.
+// Idle reports whether a step can be left out. Most reports bring only readings, and it would find the same as the last.
 func (m *Monitor) Idle() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.options.Now()
-	news := !m.received.Before(m.stepped) || !m.merged.Before(m.stepped) || m.silencesChanged || len(m.outcome.Changed)+len(m.outcome.Events)+len(m.receipted) > 0
+	news := m.inventory.Stirred || !m.merged.Before(m.stepped) || m.silencesChanged || len(m.outcome.Changed)+len(m.outcome.Events)+len(m.receipted) > 0
 	return !news && !m.tracker.Pending() && now.Sub(m.stepped) < longestIdle && now.Sub(m.tidied) < time.Second
 }
 
@@ -37,6 +37,7 @@ func (m *Monitor) Step() Outcome {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	clock := m.settle()
+	m.inventory.Stirred = false
 	m.listen(clock.Now)
 	tidy := clock.Now.Sub(m.tidied) >= time.Second
 	if tidy {

@@ -23,7 +23,19 @@ func (m *Monitor) Vitals() Vitals {
 	now := m.options.Now()
 	return Vitals{
 		Name: m.options.Name, Hearing: m.hears(now), Settled: m.hearing.Settled(now),
-		Judging: !m.reception.CatchingUp && now.Sub(m.stepped) < 5*time.Second, CutOff: m.reception.CutOff,
+		Judging: m.judging(now), CutOff: m.reception.CutOff,
 		StorageFailing: m.options.Storage != nil && m.options.Storage.Problem() != "", Overflows: m.overflows,
 	}
+}
+
+// Works reports whether a fault would be noticed now: NATS answers, and the fleet is being judged.
+func (m *Monitor) Works() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := m.options.Now()
+	return m.hearing.Hears(now) && m.judging(now)
+}
+
+func (m *Monitor) judging(now time.Time) bool {
+	return !m.reception.CatchingUp && now.Sub(m.stepped) < 5*time.Second
 }

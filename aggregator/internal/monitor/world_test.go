@@ -52,17 +52,8 @@ type host struct {
 func newWorld(t testing.TB) *world {
 	t.Helper()
 	w := &world{t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), disk: &memoryDisk{tables: store.Tables{}}}
-	w.settings = Settings{
-		Delays: health.Delays{
-			Stale: 3 * time.Second, Lost: 10 * time.Second, Stopped: 2 * time.Minute, Incomplete: 15 * time.Minute,
-			Preemption: 15 * time.Minute, Absent: time.Hour, ErrorMemory: 30 * time.Minute,
-		},
-		Incidents: incident.Settings{
-			ResolveAfter: 30 * time.Second, GroupChips: 200 * time.Millisecond, GroupHosts: 2 * time.Second,
-			StalledAfter: 10 * time.Minute, BlindAfter: 15 * time.Second, Runbook: "https://example.com/runbook",
-		},
-		SettleTime: 20 * time.Second,
-	}
+	w.settings = Settings{Delays: health.DefaultDelays(), Incidents: incident.DefaultSettings(), SettleTime: 20 * time.Second}
+	w.settings.Incidents.Runbook = "https://example.com/runbook"
 	w.restart()
 	return w
 }

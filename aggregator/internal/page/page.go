@@ -37,9 +37,8 @@ type Sources struct {
 type site struct {
 	Sources
 	budget budget.Budget
-	// All viewers share these two, each in its turn.
+	// All viewers share the lines, each in its turn.
 	lines view.Lines
-	news  <-chan struct{}
 }
 
 // Handler serves the pages and their files.
@@ -129,11 +128,7 @@ func (s *site) read(p *page, ask func(view.View) (*fleetv1.WatchScreenRequest, e
 		if request, err = ask(v); err != nil {
 			return
 		}
-		// An incident must not be ahead of its slice's line.
-		if s.news != news {
-			s.news = news
-			s.lines.Expire()
-		}
+		s.lines.Follow(news)
 		frame = v.Screen(request, &s.lines)
 	}
 	left := s.budget.Spend(p.ctx, func() {

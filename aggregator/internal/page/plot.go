@@ -8,6 +8,7 @@ import (
 	"github.com/fleetmon/fleetmon/internal/inventory"
 	"github.com/fleetmon/fleetmon/internal/readout"
 	"github.com/fleetmon/fleetmon/internal/scene"
+	"github.com/fleetmon/fleetmon/internal/spyre"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -22,7 +23,7 @@ type plot struct {
 var quantities = [...]struct {
 	name, unit string
 	top        float64
-}{{"duty", "%", 100}, {"memory", " GiB", 0}, {"power", " W", 75}, {"temperature", " °C", 100}}
+}{{"duty", "%", 100}, {"memory", " GiB", 0}, {"power", " W", spyre.RatedWatts}, {"temperature", " °C", 100}}
 
 // readings has one for each of the quantities.
 type readings [len(quantities)]readout.Reading

@@ -99,18 +99,27 @@ func unsigned(n *int) *uint32 {
 // timeline keeps all of the incident's own events, and of the others those nearest its start.
 func (v View) timeline(in incident.Incident) (list []*fleetv1.Event) {
 	const lead, maxOthers, maxHosts = 15 * time.Minute, 200, 16
-	others := 0
+	var events []journal.Event
+	var others []int
 	for _, e := range v.Events.After(0) {
 		if e.ID != in.ID {
 			inTime := in.Started.Sub(e.Time) <= lead && (in.Ended.IsZero() || !e.Time.After(in.Ended))
 			ofItsHosts := len(e.Hosts) == 0 || len(in.Hosts) == 0 || slices.ContainsFunc(in.Hosts[:min(len(in.Hosts), maxHosts)], func(h string) bool { return slices.Contains(e.Hosts, h) })
-			if !inTime || !in.Touches(e.Slice) || !ofItsHosts || others == maxOthers {
+			if !inTime || !in.Touches(e.Slice) || !ofItsHosts {
 				continue
 			}
-			others++
+			others = append(others, len(events))
 		}
-		e.Hosts = e.Hosts[:min(len(e.Hosts), maxHosts)]
-		list = append(list, Event(e))
+		events = append(events, e)
+	}
+	distance := func(i int) time.Duration { return events[i].Time.Sub(in.Started).Abs() }
+	slices.SortStableFunc(others, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })
+	nearest := others[:min(len(others), maxOthers)]
+	for i, e := range events {
+		if e.ID == in.ID || slices.Contains(nearest, i) {
+			e.Hosts = e.Hosts[:min(len(e.Hosts), maxHosts)]
+			list = append(list, Event(e))
+		}
 	}
 	return list
 }

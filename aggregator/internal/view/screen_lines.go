@@ -22,6 +22,7 @@ type Lines struct {
 	// Trended is when the trends were last made.
 	Trended time.Time
 
+	news   <-chan struct{}
 	made   time.Time
 	of     []*inventory.Slice
 	lines  []*fleetv1.ScreenSlice
@@ -30,6 +31,14 @@ type Lines struct {
 
 // Expire makes the next screen look anew.
 func (l *Lines) Expire() { l.made = time.Time{} }
+
+// Follow expires the lines if there has been news, as the monitor's channel tells. An incident must not be ahead of its slice's line.
+func (l *Lines) Follow(news <-chan struct{}) {
+	if l.news != news {
+		l.news = news
+		l.Expire()
+	}
+}
 
 // worstFirst gives the lines as of a moment ago, or of now.
 func (l *Lines) worstFirst(v View, t troubles) []*fleetv1.ScreenSlice {

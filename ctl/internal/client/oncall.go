@@ -46,7 +46,7 @@ func (c Client) RemoveSilence(ctx context.Context, id, author string) (*fleetv1.
 	return act(ctx, c, changeLimit, service.RemoveSilence, &fleetv1.RemoveSilenceRequest{Id: id, Author: author})
 }
 
-// Forget retires a slice, host, chip or incident.
+// Forget retires a slice, host, chip, incident or aggregator.
 func (c Client) Forget(ctx context.Context, request *fleetv1.ForgetRequest) (*fleetv1.ForgetResponse, error) {
 	return act(ctx, c, changeLimit, service.Forget, request)
 }

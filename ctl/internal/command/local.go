@@ -2,15 +2,12 @@ package command
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/fleetmon/fleetmon/ctl/internal/doctor"
 	"github.com/fleetmon/fleetmon/ctl/internal/listing"
 	"github.com/fleetmon/fleetmon/ctl/internal/local"
 	"github.com/fleetmon/fleetmon/internal/hostread"
@@ -95,7 +92,7 @@ func (o output) printLook(c *choice, look local.Look) error {
 		return len(m.GetRows()) == 0 || !slices.Contains(underChips, m.GetName())
 	})
 	for _, status := range look.Statuses() {
-		if status.GetState() > fleetv1.SourceState_SOURCE_STATE_ABSENT {
+		if vocab.Failing(status.GetState()) {
 			shown = append(shown, &fleetv1.Metric{Name: vocab.Key(status.GetSource()), Note: status.GetDetail() + " (see fleetctl doctor)"})
 		}
 	}
@@ -103,47 +100,4 @@ func (o output) printLook(c *choice, look local.Look) error {
 		return nil
 	}
 	return o.print(append([]string{""}, listing.MetricTables(shown, o.format == formatWide)...))
-}
-
-func (a *app) doctor() *cobra.Command {
-	var sources hostread.Config
-	var network doctor.Network
-	cmd := &cobra.Command{
-		Use:         "doctor",
-		Annotations: map[string]string{noCreds: "yes"},
-		Short:       "Explain why this host has no readings",
-		Long: `Try each of this host's sources as fleet-agent would, then NATS and the aggregator. Exit 1 if
-anything is a problem. Run it as the agent's user, with the agent's flags or --config.`,
-		Example: "  sudo fleetctl doctor --config /etc/fleetmon/agent.yaml",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			host, err := local.Open(sources, hostread.Options{Interval: time.Second})
-			if err != nil {
-				return settings.Invalid{Err: err}
-			}
-			defer host.Close()
-			look := host.Look(cmd.Context())
-			network.Client, network.CredsDir = a.client, a.credsDir
-			findings := append(doctor.Sources(look, host.Tried), network.Check(cmd.Context(), look.Report)...)
-			if err := cmd.Context().Err(); err != nil {
-				return err
-			}
-			if err := printList(a.output, listing.Findings, findings, ""); err != nil {
-				return err
-			}
-			if problems := slices.DeleteFunc(findings, func(f doctor.Finding) bool { return f.Verdict != doctor.Problem }); len(problems) > 0 {
-				return fmt.Errorf("found %s", vocab.Count(len(problems), "problem"))
-			}
-			return nil
-		},
-	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringSliceVar(&network.URLs, "nats", []string{nats.DefaultURL}, "the agent's NATS servers (`URL[,URL]`)")
-	flags.StringVar(&network.Security.UserFile, "nats-creds", "", "log in to an existing NATS with this .creds or nkey `file`")
-	flags.StringVar(&network.Security.CAFile, "nats-ca", "", "trust an existing NATS by the CA in this `file`")
-	settings.MarkPaths(flags, "nats-creds", "nats-ca")
-	flags.BoolVar(&network.Security.Insecure, "insecure", false, "allow NATS servers that are not on loopback")
-	hostread.AddFlags(flags, &sources)
-	return cmd
 }

@@ -97,7 +97,7 @@ func notes(h host) string {
 		notes = append(notes, strings.ReplaceAll(n, "_", " "))
 	}
 	for _, s := range h.GetSources() {
-		if s.GetState() != fleetv1.SourceState_SOURCE_STATE_OK && s.GetState() != fleetv1.SourceState_SOURCE_STATE_ABSENT {
+		if vocab.Failing(s.GetState()) {
 			notes = append(notes, vocab.Word(s.GetSource())+" "+vocab.Word(s.GetState()))
 		}
 	}

@@ -22,6 +22,7 @@ import (
 type Host struct {
 	*hostread.Sampler
 	inventory *inventory.Inventory
+	delays    health.Delays
 	sequence  uint64
 }
 
@@ -37,7 +38,10 @@ func Open(config hostread.Config, options hostread.Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Host{Sampler: sampler, inventory: inventory.New()}, nil
+	h := &Host{Sampler: sampler, inventory: inventory.New(), delays: health.DefaultDelays()}
+	h.delays.Stale, h.delays.Lost = bus.MaxInterval, bus.MaxInterval
+	h.inventory.ErrorMemory = h.delays.ErrorMemory
+	return h, nil
 }
 
 // confirmTime covers what a fault needs to be confirmed, other than on Power.
@@ -64,7 +68,7 @@ func (h *Host) withDetail(ctx context.Context, look Look) Look {
 func (h *Host) judge(report *fleetv1.Report) Look {
 	h.sequence++
 	report.Agent, report.Sequence = &fleetv1.AgentRun{Version: version.String()}, h.sequence
-	clock := health.Clock{Delays: health.Delays{Stale: bus.MaxInterval, Lost: bus.MaxInterval}, Now: time.Now()}
+	clock := health.Clock{Delays: h.delays, Now: time.Now()}
 	_ = h.inventory.Apply(report, 0, clock.Now) // one host always finds room
 	h.inventory.Settle(clock.Now, clock.Host)
 	return Look{Host: metric.Host{Report: report}, Chips: rows.At{Clock: clock}.Chips(h.inventory.Slices)}

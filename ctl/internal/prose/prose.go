@@ -1,5 +1,5 @@
 // Package prose writes the answers that are read from top to bottom, and are not
-// lists: an incident's ticket, and the verdicts of why and check.
+// lists: an incident's ticket, the verdicts of why and check, and the like.
 package prose
 
 import "github.com/fleetmon/fleetmon/ctl/internal/look"

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetmon/fleetmon/ctl/internal/widget"
 	"github.com/fleetmon/fleetmon/internal/readout"
 	"github.com/fleetmon/fleetmon/internal/scene"
+	"github.com/fleetmon/fleetmon/internal/spyre"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -111,10 +112,9 @@ func plots(card *fleetv1.ChipSheet) (all []plot) {
 	if r := scene.Duty(chip.GetUsage()); r.Known {
 		duty = r.In("%")
 	}
-	const ratedWatts = 75 // of a Spyre card
 	add("duty", duty, "%", card.GetDuty(), 100, look.Good)
 	add("memory", memory(chip.GetUsage()), "GiB", card.GetMemory(), float64(chip.GetUsage().GetMemoryTotalBytes())/(1<<30), look.Cool)
-	add("power", measure(chip.PowerWatts, " W"), "W", card.GetPower(), ratedWatts, look.Calm)
+	add("power", measure(chip.PowerWatts, " W"), "W", card.GetPower(), spyre.RatedWatts, look.Calm)
 	add("temp", measure(chip.TemperatureCelsius, celsius), celsius, card.GetTemperature(), 100, look.Calm)
 	return all
 }

@@ -84,7 +84,7 @@ func (s Screen) hostTroubles() (lines []string) {
 		lines = append(lines, look.Notice(notice))
 	}
 	for _, source := range sheet.GetHost().GetSources() {
-		if state := source.GetState(); state != fleetv1.SourceState_SOURCE_STATE_OK && state != fleetv1.SourceState_SOURCE_STATE_ABSENT {
+		if vocab.Failing(source.GetState()) {
 			lines = append(lines, failure(source)+labelled(":", source.GetDetail()))
 		}
 	}

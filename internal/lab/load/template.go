@@ -15,6 +15,7 @@ import (
 	"github.com/fleetmon/fleetmon/agent"
 	"github.com/fleetmon/fleetmon/internal/bus"
 	"github.com/fleetmon/fleetmon/internal/simhost"
+	"github.com/fleetmon/fleetmon/internal/vocab"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -90,7 +91,7 @@ func (t *Template) take(message proto.Message) {
 
 func answered(sources []*fleetv1.SourceStatus) bool {
 	for _, s := range sources {
-		if s.State != fleetv1.SourceState_SOURCE_STATE_OK && s.State != fleetv1.SourceState_SOURCE_STATE_ABSENT {
+		if vocab.Failing(s.State) {
 			return false
 		}
 	}
