@@ -50,9 +50,11 @@ func (h *Host) inFuture(unixMs int64) bool {
 	return time.UnixMilli(unixMs).Sub(time.UnixMilli(h.Report.GetSampledUnixMs())) > 30*time.Minute
 }
 
-// logged is the date of the latest line taken, or 0 if later lines cannot be told by it.
+// logged is the date of the latest line taken, or 0 if later lines cannot be told by it. One in
+// the future stands while the agent lists such a line, which would else be news when its time came.
 func (h *Host) logged() int64 {
-	if h.loggedUnixMs == 0 || h.inFuture(h.loggedUnixMs) {
+	listed := func(f *fleetv1.LogFault) bool { return blamesHardware(f) && h.inFuture(f.GetLastUnixMs()) }
+	if h.loggedUnixMs != 0 && h.inFuture(h.loggedUnixMs) && !slices.ContainsFunc(h.Report.GetLogFaults(), listed) {
 		return 0
 	}
 	return h.loggedUnixMs

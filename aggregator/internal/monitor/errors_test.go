@@ -190,9 +190,22 @@ func TestAClockThatWasFarAheadHidesNoLaterError(t *testing.T) {
 	w.run(time.Minute)
 	w.wantPages("critical", 0)
 
-	old := h.LogFaults
 	w.logFatal("USER,HARDWARE", h)
-	h.LogFaults = append(old, h.LogFaults...)
 	w.run(31 * time.Minute)
 	w.expect(host2Hardware, "resolved HardwareError: no further sign for 30 min")
+}
+
+func TestALineFromTheFutureIsNoNewsWhenItsTimeComes(t *testing.T) {
+	t.Parallel()
+	w, hosts := runningPod(t, 2, 2, 2)
+	h := hosts[1]
+	h.skew = 2 * time.Hour
+	w.logFatal("HARDWARE", h)
+	w.run(time.Minute)
+	old := h.LogFaults
+	h.skew = 0
+	w.logFatal("HARDWARE", h)
+	h.LogFaults = append(old, h.LogFaults...)
+	w.run(130 * time.Minute)
+	w.wantPages("critical HardwareError", 1)
 }

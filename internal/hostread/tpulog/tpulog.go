@@ -160,8 +160,10 @@ func (f *Follower) take(log *file, line []byte, now time.Time) {
 	case log.offset >= log.old:
 		at = now
 	case !stamped || at.After(now):
-		if at = log.info.ModTime(); at.After(now) {
-			at = now
+		// After the clock went back, the line's age is unknown. To date it now would make it news at each start.
+		if at = log.info.ModTime(); at.Sub(now) > time.Minute {
+			log.open = nil
+			return
 		}
 	}
 	log.open = f.note(found, at)

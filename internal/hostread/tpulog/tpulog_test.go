@@ -141,11 +141,11 @@ func TestOnlyRegularFilesInsideAreRead(t *testing.T) {
 	}
 }
 
-func TestAFileFromTheFutureIsDatedNow(t *testing.T) {
+func TestAFileFromTheFutureIsNoNewsUntilItGrows(t *testing.T) {
 	l := newLogs(t)
 	l.write(name, "Core halted unexpectedly\n")
 	testkit.Must(t, os.Chtimes(filepath.Join(l.dir, name), l.now, l.now.Add(24*time.Hour)))
-	faults, err := l.Read(l.now)
-	testkit.Must(t, err)
-	testkit.Equal(t, "its time", faults[0].LastUnixMs, l.now.UnixMilli())
+	l.expect()
+	l.write(name, "Core halted unexpectedly\n")
+	l.expect("1 core_halted")
 }
