@@ -3,6 +3,7 @@ package daemon
 import (
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -13,7 +14,7 @@ type Runtime struct {
 	// Debug is a name=value for GODEBUG, of those that //go:debug refuses. The user's own value for the name wins.
 	Debug string
 	// MaxProcs is for GOMAXPROCS, and wins over the user's.
-	MaxProcs string
+	MaxProcs int
 	// TimerSlack is how much later Linux may end a sleep. A slack that is not the kernel's default wins.
 	TimerSlack time.Duration
 }
@@ -25,8 +26,8 @@ func (r Runtime) Apply() {
 	if name, _, _ := strings.Cut(r.Debug, "="); name != "" && !strings.Contains(","+os.Getenv("GODEBUG"), ","+name+"=") {
 		changed = os.Setenv("GODEBUG", strings.TrimPrefix(os.Getenv("GODEBUG")+","+r.Debug, ",")) == nil
 	}
-	if r.MaxProcs != "" && r.MaxProcs != os.Getenv("GOMAXPROCS") {
-		changed = os.Setenv("GOMAXPROCS", r.MaxProcs) == nil || changed
+	if procs := strconv.Itoa(r.MaxProcs); r.MaxProcs > 0 && procs != os.Getenv("GOMAXPROCS") {
+		changed = os.Setenv("GOMAXPROCS", procs) == nil || changed
 	}
 	// Each thread has a slack of its own, and that of the one which calls Exec is kept.
 	runtime.LockOSThread()
@@ -35,6 +36,19 @@ func (r Runtime) Apply() {
 		changed = setTimerSlack(r.TimerSlack) || changed
 	}
 	if self, err := os.Executable(); changed && err == nil {
-		_ = syscall.Exec(self, os.Args, os.Environ())
+		restart(self)
+	}
+	if r.MaxProcs > 0 {
+		runtime.GOMAXPROCS(r.MaxProcs)
+	}
+}
+
+// restart returns only if it failed.
+func restart(program string) {
+	// Go raises this limit at its start, and lowers it again for an Exec.
+	var files syscall.Rlimit
+	known := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil
+	if _ = syscall.Exec(program, os.Args, os.Environ()); known {
+		_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &files)
 	}
 }

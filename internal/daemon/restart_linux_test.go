@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 func TestARuntimeIsSetOnceInTheSameProcess(t *testing.T) {
 	if os.Getenv("RESTARTING") != "" {
 		fmt.Print("start ")
-		Runtime{Debug: "gcshrinkstackoff=1", MaxProcs: "1", TimerSlack: time.Millisecond}.Apply()
+		Runtime{Debug: "gcshrinkstackoff=1", MaxProcs: 1, TimerSlack: time.Millisecond}.Apply()
 		fmt.Println(os.Getpid(), os.Getenv("GODEBUG"), runtime.GOMAXPROCS(0), setTimerSlack(time.Second))
 		return
 	}
@@ -31,4 +32,20 @@ func TestARuntimeIsSetOnceInTheSameProcess(t *testing.T) {
 		line, _, _ := strings.Cut(string(out), "\n")
 		testkit.Equal(t, "with GODEBUG="+given, line, fmt.Sprint("start start ", cmd.Process.Pid, " ", want, " 1 false"))
 	}
+}
+
+func TestAFailedRestartKeepsTheLimitOfOpenFiles(t *testing.T) {
+	if os.Getenv("RESTARTING") == "" {
+		cmd := exec.Command("sh", "-c", `ulimit -Sn 64 && exec "$@"`, "sh", os.Args[0], "-test.run", t.Name())
+		cmd.Env = append(os.Environ(), "RESTARTING=1")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		return
+	}
+	var before, after syscall.Rlimit
+	testkit.Must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &before))
+	restart(t.TempDir())
+	testkit.Must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &after))
+	testkit.Equal(t, "the limit", after, before)
 }

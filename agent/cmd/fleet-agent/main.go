@@ -19,7 +19,7 @@ func main() {
 	// The agent does a millisecond of work a second. Further threads would only wake one another, and on
 	// a host with hundreds of cores each would hold memory. A read that hangs does not take up this one.
 	// And without slack, Go's monitor thread wakes every 20 µs while the work lasts.
-	daemon.Runtime{MaxProcs: "1", TimerSlack: 2 * time.Millisecond}.Apply()
+	daemon.Runtime{MaxProcs: 1, TimerSlack: 2 * time.Millisecond}.Apply()
 	var c agent.Config
 	os.Exit(daemon.Program{
 		Name: "fleet-agent",
