@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"pgregory.net/rapid"
 
 	"github.com/fleetmon/fleetmon/internal/testkit"
@@ -94,4 +95,13 @@ func TestAnOutageIsLoggedOnce(t *testing.T) {
 		}
 		testkit.Equal(t, "lines in an hour", strings.Count(log.String(), "\n"), 1)
 	})
+}
+
+func TestAPayloadDoesNotKeepItsHeaders(t *testing.T) {
+	read := []byte("headers, report")
+	m := &nats.Msg{Subject: "s", Data: read[9:]}
+	testkit.Equal(t, "shared without headers", &payloadOf(m)[0] == &read[9], true)
+	m.Header = nats.Header{"Pad": {"x"}}
+	testkit.Equal(t, "shared with headers", &payloadOf(m)[0] == &read[9], false)
+	testkit.Equal(t, "the payload", string(payloadOf(m)), "report")
 }

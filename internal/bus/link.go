@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -134,7 +135,7 @@ func (l *Link) dial(closed chan struct{}) (*nats.Conn, error) {
 		return conn, err
 	}
 	for _, subject := range AllSubjects() {
-		if _, err := conn.Subscribe(subject, func(m *nats.Msg) { l.options.OnReport(m.Subject, m.Data) }); err != nil {
+		if _, err := conn.Subscribe(subject, func(m *nats.Msg) { l.options.OnReport(m.Subject, payloadOf(m)) }); err != nil {
 			conn.Close()
 			return nil, err
 		}
@@ -218,4 +219,12 @@ func (l *Link) renewed() bool {
 	before := l.serial
 	l.serial = l.options.Security.serial()
 	return before != "" && before != l.serial
+}
+
+// payloadOf may be kept. It would else keep the headers too, which share its memory and count against no limit.
+func payloadOf(m *nats.Msg) []byte {
+	if m.Size() > len(m.Subject)+len(m.Reply)+len(m.Data) {
+		return bytes.Clone(m.Data)
+	}
+	return m.Data
 }

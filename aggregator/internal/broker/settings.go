@@ -33,6 +33,8 @@ func settingsFor(options Options, g *guard) (*server.Options, error) {
 		NoSigs: true,
 		// Nothing here uses it, and it would want a route of its own.
 		NoSystemAccount: true,
+		// It would keep its last 10,000 connections, for a monitoring port that is not open.
+		MaxClosedClients: 1,
 		// By default a publisher waits for its slowest reader, so one frozen peer would hold up every agent.
 		NoFastProducerStall: true,
 		MaxConn:             maxConnections, MaxPayload: maxMessageBytes, MaxSubs: maxSubscriptions,
