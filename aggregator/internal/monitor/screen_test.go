@@ -84,6 +84,39 @@ func TestScreensShareTheSlicesLinesForAMoment(t *testing.T) {
 	expect("with a new slice", false)
 }
 
+// Else a crowd that watches one pod would use up the screens' time under the lock, and get no frame in time.
+func TestScreensShareTheHostsInFocusWhileASheetWouldFitThem(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	pod, other := testkit.Pod("s", 4, 4, 1), testkit.Pod("t", 2, 2, 1)
+	first := w.add(pod[0], pod[1], other[0])[0]
+	w.run(time.Minute)
+	var lines view.Lines
+	screen := func(slice string) (frame *fleetv1.WatchScreenResponse) {
+		w.monitor.Read(func(v view.View) { frame = v.Screen(&fleetv1.WatchScreenRequest{Slice: slice}, &lines) })
+		return frame
+	}
+	var last *fleetv1.ChipColumns
+	expect := func(when string, shared bool, hosts, chips int) {
+		t.Helper()
+		frame := screen("s")
+		testkit.Equal(t, when, []any{frame.Chips == last, len(frame.Hosts), len(frame.Chips.Health)}, []any{shared, hosts, chips})
+		last = frame.Chips
+	}
+	expect("at first", false, 2, 8)
+	testkit.Equal(t, "another slice's host", screen("t").Hosts[0].Name, "t-w-0")
+	expect("at once", true, 2, 8)
+	w.run(time.Second)
+	expect("a second later", false, 2, 8)
+	lines.Expire()
+	expect("after news", false, 2, 8)
+	first.Chips = append(first.Chips, &fleetv1.BusChip{PciAddress: "0000:00:1f.0", Kind: "tpu-v5p", FunctionsExpected: 1, Functions: []*fleetv1.BusFunction{{}}})
+	w.send(first)
+	expect("with a further chip", false, 2, 9)
+	w.deliver(pod[2])
+	expect("with a further host", false, 3, 13)
+}
+
 func TestAScreenAgreesWithTheListOfChips(t *testing.T) {
 	t.Parallel()
 	w, hosts := runningPod(t, 4, 4, 1)

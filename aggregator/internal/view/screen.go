@@ -30,7 +30,7 @@ func (v View) Screen(r *fleetv1.WatchScreenRequest, lines *Lines) *fleetv1.Watch
 		return frame
 	}
 	frame.Focus = focus.Label
-	frame.Hosts, frame.Chips = v.screenHosts(focus, t)
+	frame.Hosts, frame.Chips = lines.hostsOf(v, focus, t)
 	if host, err := sheetHost(focus, r); err != nil {
 		frame.NotFound = err.Error()
 	} else if host != nil {

@@ -15,8 +15,8 @@ const (
 	trendsLast = 4500 * time.Millisecond
 )
 
-// Lines keeps the slices' lines for a moment. They take a pass over every chip of
-// the fleet, which would otherwise be paid for each viewer and each key.
+// Lines keeps the slices' lines, and the hosts of those in focus, for a moment. They take
+// a pass over every chip, which would otherwise be paid for each viewer and each key.
 // It may be used only while a View is valid, and its messages are never changed.
 type Lines struct {
 	// Trended is when the trends were last made.
@@ -27,6 +27,19 @@ type Lines struct {
 	of     []*inventory.Slice
 	lines  []*fleetv1.ScreenSlice
 	trends map[*inventory.Slice]*fleetv1.Trend
+	focus  map[*inventory.Slice]hostLines
+}
+
+type hostLines struct {
+	of    []*inventory.Host
+	lines []*fleetv1.ScreenHost
+	chips *fleetv1.ChipColumns
+}
+
+// fit reports whether the hosts and their numbers of chips are still these. A sheet is always new, and must find its place among them.
+func (h hostLines) fit(s *inventory.Slice) bool {
+	return slices.Equal(h.of, s.Hosts) &&
+		slices.EqualFunc(h.lines, s.Hosts, func(m *fleetv1.ScreenHost, host *inventory.Host) bool { return int(m.Chips) == len(host.Slots) })
 }
 
 // Expire makes the next screen look anew.
@@ -53,6 +66,7 @@ func (l *Lines) worstFirst(v View, t troubles) []*fleetv1.ScreenSlice {
 		}
 	}
 	l.made, l.of, l.lines = now, slices.Clone(all), make([]*fleetv1.ScreenSlice, len(all))
+	l.focus = map[*inventory.Slice]hostLines{}
 	for i, m := range v.Slices(all) {
 		l.lines[i] = v.screenSlice(all[i], m, t)
 		l.lines[i].Duty = l.trends[all[i]]
@@ -63,6 +77,17 @@ func (l *Lines) worstFirst(v View, t troubles) []*fleetv1.ScreenSlice {
 			cmp.Compare(b.Slice.ChipsExpected, a.Slice.ChipsExpected))
 	})
 	return l.lines
+}
+
+// hostsOf gives hosts that are no older than the lines which worstFirst last gave.
+func (l *Lines) hostsOf(v View, s *inventory.Slice, t troubles) ([]*fleetv1.ScreenHost, *fleetv1.ChipColumns) {
+	h, kept := l.focus[s]
+	if !kept || !h.fit(s) {
+		h.of = slices.Clone(s.Hosts)
+		h.lines, h.chips = v.screenHosts(s, t)
+		l.focus[s] = h
+	}
+	return h.lines, h.chips
 }
 
 func dutyOf(s *inventory.Slice, now time.Time) *fleetv1.Trend {
