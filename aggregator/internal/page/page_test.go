@@ -73,7 +73,7 @@ func TestALostHost(t *testing.T) {
 	r := newRig(t, testkit.Pod("s", 4, 4, 1)...)
 	r.reports = r.reports[1:]
 	r.run(15)
-	r.get("/incident?id="+r.paged[0].ID, ok).says("HostLost", "4 host lost", "this incident").has(1, `<path class="marked"`)
+	r.get("/incident?id="+r.paged[0].ID, ok).says("HostLost", "host lost 4 chips", "this incident").has(1, `<path class="marked"`).has(0, "4 host lost")
 	r.get("/host?name=s-w-0", ok).says("s-w-0 lost", "heard 15s ago", "Chip 0 host lost", "duty -")
 }
 

@@ -27,6 +27,7 @@ var words = template.FuncMap{
 	"sliceLink": pagelink.Slice, "hostLink": pagelink.Host, "incidentLink": pagelink.Incident,
 
 	"glyph":        func(m scene.Mark) drawing.Glyph { return drawing.Glyph(m) },
+	"ofHost":       ofHost,
 	"incidentMark": incidentMark,
 	"spark":        func(t *fleetv1.Trend) drawing.Plot { return drawing.NewPlot(scene.Series(t), 100) },
 	"fact":         func(name string, value any) fact { return fact{name, value} },
@@ -38,6 +39,11 @@ var words = template.FuncMap{
 type fact struct {
 	Name  string
 	Value any
+}
+
+// ofHost reports whether a glyph tells of a chip's host. A bare number beside it would be read as one of hosts.
+func ofHost(g drawing.Glyph) bool {
+	return g == drawing.Glyph(scene.Lost) || g == drawing.Glyph(scene.Suspect)
 }
 
 func seconds(s *float64) string {
