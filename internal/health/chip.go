@@ -106,6 +106,8 @@ func (c Clock) causeOfDeath(h *inventory.Host, slot *inventory.Slot) string {
 			return "one of its PCI functions is off the bus"
 		} else if slot.WasWhole {
 			return "left the PCI bus"
+		} else if slot.Address == "" {
+			return "missing from the PCI bus; never seen, so its number is a guess"
 		}
 		return "missing from the PCI bus"
 	case slot.Condemned.Lasted(ConfirmInPlace):
