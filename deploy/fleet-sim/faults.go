@@ -93,7 +93,7 @@ func (s step) String() string {
 	case s.heals && s.kind == "hang":
 		return s.host + " catches up with its job" + resolves
 	case s.kind == "hang":
-		return fmt.Sprintf("%s falls behind, and its job waits for it; that is paged after %s here, and 10m by default", s.host, stalledAfter)
+		return fmt.Sprintf("%s falls behind, and its job waits for it; a stall counts after %s here, and 10m by default", s.host, stalledAfter)
 	case s.heals:
 		return fmt.Sprintf("chip %d of %s is back", s.chip, s.host) + resolves
 	case s.kind == "host":
