@@ -102,14 +102,7 @@ func (c Clock) causeOfDeath(h *inventory.Host, slot *inventory.Slot) string {
 	case slot.Virtual: // it also reads as ones while its card takes it away
 		return ""
 	case slot.Missing.Lasted(confirmMissing) && (slot.WasWhole || booted):
-		if slot.Chip != nil {
-			return "one of its PCI functions is off the bus"
-		} else if slot.WasWhole {
-			return "left the PCI bus"
-		} else if slot.Address == "" {
-			return "missing from the PCI bus; never seen, so its number is a guess"
-		}
-		return "missing from the PCI bus"
+		return absence(slot)
 	case slot.Condemned.Lasted(ConfirmInPlace):
 		return "its driver calls it DEAD"
 	case slot.Mute.Lasted(confirm):
@@ -142,5 +135,19 @@ func Activity(h *inventory.Host, slot *inventory.Slot) fleetv1.Activity {
 		return fleetv1.Activity_ACTIVITY_FREE
 	default:
 		return fleetv1.Activity_ACTIVITY_UNSPECIFIED
+	}
+}
+
+// absence says in what way a chip is off the bus.
+func absence(slot *inventory.Slot) string {
+	switch {
+	case slot.Chip != nil:
+		return "one of its PCI functions is off the bus"
+	case slot.WasWhole:
+		return "left the PCI bus"
+	case slot.Address == "":
+		return "missing from the PCI bus; never seen, so its number is a guess"
+	default:
+		return "missing from the PCI bus"
 	}
 }
