@@ -25,7 +25,7 @@ func actionKeys(keys *pflag.FlagSet, a *aggregator.Action) {
 		"Patterns, as in a route. Each slice with a faulty host must match. A slice that only shares the job does "+
 			"not count. (default: all)")
 	keys.StringVar(&a.On, "on", "",
-		"When to run: `opened`, `gone` (all the incident's hosts were removed from the fleet) or `resolved`. A "+
+		"When to run: `opened`, `gone` (all the incident's hosts have stopped reporting) or `resolved`. A "+
 			"`kubernetes` action takes only `opened`. (default opened)")
 	keys.StringArrayVar(&a.Command, "command", nil,
 		"The program and its arguments, as a list. The program must exist. Give its whole path, unless it is in "+
