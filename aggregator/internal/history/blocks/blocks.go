@@ -1,5 +1,20 @@
 // Package blocks packs the readings of many subjects, over a short period, into a compressed block.
-// docs/internals/formats.md describes the format. The package does no I/O, and does not know what the numbers mean.
+// The package does no I/O, and does not know what the numbers mean. docs/internals/formats.md describes the columns.
+//
+// # Format
+//
+// A block is a header followed by the columns. The header and each column are stored as a length and a Zstandard
+// frame. A length of 0 means that all values are zero. Numbers are protobuf varints, and differences are
+// zigzag-encoded. The header has, in this order:
+//
+//  1. The format (1), the number of points, and each point's time as a difference from the one before. The first
+//     point is at the block's started_at.
+//  2. The number of subjects, and each subjects.key in 8 bytes, little-endian. A key repeats if its subject left and
+//     came back.
+//  3. Each subject's number of rows, first point and number of points.
+//
+// A column's values are ordered by point, then subject, then row. Each value is the difference from that row's
+// previous value. Values start at 0, and wrap at 64 bits.
 package blocks
 
 // Columns is the number of values in a Row.
