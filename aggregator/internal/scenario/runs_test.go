@@ -11,6 +11,7 @@ import (
 	"github.com/fleetmon/fleetmon/aggregator/internal/query"
 	"github.com/fleetmon/fleetmon/aggregator/internal/rules/run"
 	"github.com/fleetmon/fleetmon/internal/testutil"
+	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
 // runRecords returns copies of the records of all runs.
@@ -268,3 +269,50 @@ func TestMembersAgreeOnRunsAfterRandomTrouble(t *testing.T) {
 }
 
 const runSeeds = 4
+
+func TestADeadCardIsListedOnlyOnTheRunThatHeldIt(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, kind string
+		scripts    []string
+		want       []string
+	}{
+		{"replicas", "spyre", []string{"serve.py", "serve.py", "serve.py"}, []string{"ml/pod-2"}},
+		{"different jobs", "spyre", []string{"a.py", "b.py", "c.py"}, []string{"ml/pod-2"}},
+		{"linked chips", "tpu-v5p", []string{"a.py", "b.py", "c.py"}, []string{"ml/pod-0", "ml/pod-1", "ml/pod-2"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			h := w.add(testutil.Pod("s", 2, 2, 1)...)[0]
+			endJob(h)
+			for _, chip := range h.Chips {
+				chip.Kind = c.kind
+			}
+			w.run(10 * time.Second)
+			for i, script := range c.scripts {
+				h.Holders = append(h.Holders, &fleetv1.Holder{
+					Pid: uint32(100 + i), User: "root", Script: script, Nodes: []string{h.Chips[i].Functions[0].Node},
+					PodNamespace: "ml", Pod: fmt.Sprint("pod-", i),
+				})
+			}
+			listing := func() (pods []string) {
+				for _, r := range w.runRecords() {
+					if slices.Contains(r.Incidents, w.pages[0].ID) {
+						pods = append(pods, r.Hosts[0].Pods...)
+					}
+				}
+				slices.Sort(pods)
+				return pods
+			}
+			w.run(time.Minute)
+			h.removeChip(2)
+			w.run(10 * time.Second)
+			testutil.Equal(t, "the page", w.pages[0].Kind, "ChipDead")
+			testutil.Equal(t, "while they run", listing(), c.want)
+			h.Holders = nil
+			w.run(2 * time.Minute)
+			testutil.Equal(t, "after their end", listing(), c.want)
+		})
+	}
+}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/rules/set"
+	"github.com/fleetmon/fleetmon/internal/accel"
 	"github.com/fleetmon/fleetmon/internal/fleet"
+	"github.com/fleetmon/fleetmon/internal/fleet/health"
 	"github.com/fleetmon/fleetmon/internal/signature"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -116,5 +118,29 @@ func (a *analysis) hasDeadChipBehind(v verdict, s *runHost) bool {
 		// A dead chip's links are down, also for a run that is launched on it later.
 		launchedOnIt := died.Before(a.Started) && s.holds(slot.Address) && !a.worked()
 		return diedWithFailure || launchedOnIt && v.reason.Class == signature.Network
+	})
+}
+
+// IsOfOtherCards reports whether an incident is about cards that a run did not hold. A card has no links to others, so
+// its fault leaves alone the jobs on the rest of its host. The run may still be running, with a zero Ended.
+func IsOfOtherCards(c health.Clock, r Run, in Incident) bool {
+	if in.Kind != chipDead && in.Kind != chipDegraded || len(in.Hosts) == 0 {
+		return false
+	}
+	named := set.Of(in.Hosts)
+	return !slices.ContainsFunc(r.Members, func(m Member) bool {
+		return named[m.Name] && !newRunHost(&r, m).holdsOnlyHealthyCards(c)
+	})
+}
+
+// holdsOnlyHealthyCards reports whether the run is known to have held some of the host's cards, and those are healthy.
+func (s *runHost) holdsOnlyHealthyCards(c health.Clock) bool {
+	if s.Host == nil || len(s.use.OtherChips) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(s.Host.Slots, func(slot *fleet.Slot) bool {
+		state, _ := c.Chip(s.Host, slot)
+		isCard := accel.TraitsOf(slot.Kind).PeerTiers
+		return !isCard || s.holds(slot.Address) && state != fleetv1.Health_HEALTH_OK
 	})
 }

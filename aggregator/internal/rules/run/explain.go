@@ -50,6 +50,22 @@ func (t *Tracker) addIncident(r *entry, id string, limit int) {
 	}
 }
 
+// addTouching adds the incidents that touch a run, except those of cards that it did not hold.
+func (t *Tracker) addTouching(c health.Clock, r *entry, incidents []cause.Incident) {
+	var described cause.Run
+	for _, in := range incidents {
+		if len(r.Incidents) >= maxOtherIncidents || slices.Contains(r.Incidents, in.ID) {
+			continue
+		}
+		if described.Members == nil {
+			described = r.question(r.Ended, r.Tracking.Stage, nil)
+		}
+		if !cause.IsOfOtherCards(c, described, in) {
+			t.addIncident(r, in.ID, maxOtherIncidents)
+		}
+	}
+}
+
 // incidentIndex finds the incidents of a slice. It lasts for one step, and is filled when it is first needed.
 type incidentIndex struct {
 	list    func(yield func(Incident) bool)
@@ -115,9 +131,7 @@ func (t *Tracker) explainRuns(c health.Clock) {
 		if r.grown {
 			index, r.grown = &t.incidents, false
 		}
-		for _, in := range index.touching(r) {
-			t.addIncident(r, in.ID, maxOtherIncidents)
-		}
+		t.addTouching(c, r, index.touching(r))
 	}
 	for _, r := range t.recent {
 		due := anyChanged || c.Now.Sub(r.lastExplainedAt) >= explainInterval
@@ -164,9 +178,7 @@ func (r *entry) question(ended time.Time, stage Stage, incidents []cause.Inciden
 // unless it takes back what it had found itself.
 func (t *Tracker) explain(c health.Clock, r *entry, incidents []cause.Incident) {
 	r.lastExplainedAt = c.Now
-	for _, in := range incidents {
-		t.addIncident(r, in.ID, maxOtherIncidents)
-	}
+	t.addTouching(c, r, incidents)
 	previous := r.ownExplanation
 	next := cause.Explain(c, r.question(r.Ended, r.Tracking.Stage, incidents))
 	r.ownExplanation = next
