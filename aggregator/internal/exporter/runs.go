@@ -24,6 +24,9 @@ var runFamilies = []family[query.Snapshot]{
 
 func writeRuns(p *textWriter, c *query.Snapshot) {
 	for _, result := range runResults {
+		if c.PastRunsUnknown && result.Outcome != cause.Running {
+			continue
+		}
 		l := p.subjectLabels().text("outcome", string(result.Outcome)).text("blame", string(result.Blame))
 		p.putWithLabels(l, float64(c.Runs[result]))
 	}

@@ -67,6 +67,8 @@ type RunReader interface {
 	On(*fleet.Host) []*run.Record
 	// OnlyInHistory counts the runs of the last day that All lacks.
 	OnlyInHistory() []run.Count
+	// AwaitsCount reports whether OnlyInHistory may be too low, as the history has yet to count since a restart.
+	AwaitsCount(now time.Time) bool
 }
 
 // EventReader reads the stored events.

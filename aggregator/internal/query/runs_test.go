@@ -25,6 +25,8 @@ func (l runList) All() []*run.Record { return l }
 
 func (l runList) OnlyInHistory() []run.Count { return nil }
 
+func (l runList) AwaitsCount(time.Time) bool { return false }
+
 func (l runList) On(*fleet.Host) []*run.Record { return nil }
 
 func (l runList) Get(id string) *run.Record {

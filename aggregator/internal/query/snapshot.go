@@ -20,6 +20,8 @@ type Snapshot struct {
 	Cordons   int
 	// Runs counts the runs that are running, or that ended in the last 24 h.
 	Runs map[RunResult]int
+	// PastRunsUnknown says that Runs may lack some that have ended, as it does just after a restart.
+	PastRunsUnknown bool
 }
 
 // SliceSnapshot is a slice in a Snapshot.
@@ -70,6 +72,8 @@ func (v View) Snapshot() *Snapshot {
 		Silences:  len(v.Silences),
 		Cordons:   len(v.Cordons),
 		Runs:      v.CountRuns(),
+
+		PastRunsUnknown: v.Runs.AwaitsCount(v.Clock.Now),
 	}
 	for i, in := range c.Incidents {
 		c.Incidents[i] = v.Records.Get(in.ID).Complete(in)

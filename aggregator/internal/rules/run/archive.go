@@ -69,6 +69,7 @@ func (t *Tracker) ReleaseEarly(c health.Clock, needed func(*Record) bool) {
 		case r.archived && unused && !last[record] && !slices.ContainsFunc(r.Slices, isUnfinished) && !needed(record):
 			t.drop(r)
 			t.releasedEarly++
+			t.releasedUntil = fleet.Later(t.releasedUntil, r.Ended)
 			t.onlyInHistory = append(t.onlyInHistory, Count{r.Ended, r.Outcome, r.Blame, 1})
 		case r.Outcome == cause.Failed || r.Outcome == cause.Preempted:
 			for _, key := range r.Slices {
@@ -77,6 +78,13 @@ func (t *Tracker) ReleaseEarly(c health.Clock, needed func(*Record) bool) {
 		}
 	}
 	t.unlistDropped()
+}
+
+// wasReleasedEarly reports whether a peer's run, whose id is not known here, ended no later than one that ReleaseEarly
+// has dropped. The history then has it, or will get it from a peer's. Taking it back would count it twice.
+func (t *Tracker) wasReleasedEarly(theirs *Record) bool {
+	isKnown := func(id string) bool { return t.byID[id] != nil }
+	return !theirs.running() && !theirs.Ended.After(t.releasedUntil) && !slices.ContainsFunc(theirs.Aliases, isKnown)
 }
 
 // lastRuns finds the last run of each slice in the fleet, and the failures in a row that led up to it. Those are

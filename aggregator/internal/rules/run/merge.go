@@ -20,6 +20,9 @@ func (t *Tracker) Merge(c health.Clock, id string, value []byte) error {
 	case r != nil && r.ID != id: // the peer has yet to learn that the id was superseded
 		t.copies = append(t.copies, supersededCopy(id, c.Now))
 		return nil
+	case r == nil && t.wasReleasedEarly(&theirs):
+		t.copies = append(t.copies, Copy{ID: id, Dropped: true})
+		return nil
 	case r == nil && theirs.running() && !t.hasRoomToMerge():
 		return errors.New("no room: too many runs are running")
 	case r == nil:

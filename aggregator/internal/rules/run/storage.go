@@ -127,6 +127,10 @@ func (t *Tracker) Load(values map[string][]byte, now time.Time) error {
 	for _, r := range all {
 		t.register(r)
 		r.toldStart, r.toldEnd = true, !r.running()
+		// The latest runs to end are never released early. So if none was stored, the history has none to count.
+		if !r.running() {
+			t.awaitCountUntil = now.Add(maxCountWait)
+		}
 		stillHeld := func(h Host) bool { return h.Left.IsZero() }
 		if r.running() || !now.After(r.frozenAt()) || slices.ContainsFunc(r.Hosts, stillHeld) {
 			t.restoreMembers(r, now)

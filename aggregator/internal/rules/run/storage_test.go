@@ -87,3 +87,41 @@ func TestALargeRunIsNotSharedForEachHostThatJoins(t *testing.T) {
 	testutil.Must(t, err)
 	testutil.Equal(t, "copies, and hosts in the last", []int{len(copies), len(last.Hosts)}, []int{11, 400})
 }
+
+func TestARunThatWasReleasedEarlyDoesNotComeBackFromAPeer(t *testing.T) {
+	w := newWorld(t)
+	released, later := past("a", "s", fakefleet.Start.Add(-5*time.Hour)), past("b", "s", fakefleet.Start.Add(-4*time.Hour))
+	testutil.Must(t, w.merge(released))
+	w.save()
+	w.tracker.NoteArchived(w.tracker.Unarchived(10))
+	w.tracker.ReleaseEarly(w.Clock, func(*Record) bool { return false })
+	w.tracker.TakeChanges()
+	w.tracker.TakeCopies()
+
+	testutil.Must(t, w.merge(released))
+	testutil.Equal(t, "runs here, and only in the history", []int{len(w.tracker.All()), len(w.tracker.OnlyInHistory())}, []int{0, 1})
+	testutil.Equal(t, "copies", w.tracker.TakeCopies(), []Copy{{ID: "a", Dropped: true}})
+	w.expectChanges()
+
+	testutil.Must(t, w.merge(later))
+	w.expectChanges("started ended", "ended ended")
+}
+
+func TestAfterARestartTheCountOfPastRunsIsAwaited(t *testing.T) {
+	w := running(t, 1)
+	restart := func() *Tracker {
+		tracker := NewTracker(w.Inventory)
+		testutil.Must(t, tracker.Load(w.stored, w.Clock.Now))
+		return tracker
+	}
+	testutil.Equal(t, "with no past run", restart().AwaitsCount(w.Clock.Now), false)
+
+	w.Each((*agent).EndJob)
+	w.Run(10 * time.Second)
+	tracker := restart()
+	testutil.Equal(t, "with one", tracker.AwaitsCount(w.Clock.Now), true)
+	testutil.Equal(t, "if the history is broken", tracker.AwaitsCount(w.Clock.Now.Add(maxCountWait)), false)
+	_, set := tracker.Recount()
+	set(nil)
+	testutil.Equal(t, "once it has counted", tracker.AwaitsCount(w.Clock.Now), false)
+}

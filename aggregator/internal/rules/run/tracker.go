@@ -68,6 +68,10 @@ type Tracker struct {
 	onlyInHistory []Count
 	// releasedEarly counts the runs that ReleaseEarly has dropped.
 	releasedEarly int
+	// releasedUntil is the latest end among those runs. It is not stored: after a restart, the history counts anew.
+	releasedUntil time.Time
+	// awaitCountUntil is how long to wait for that count. It is zero once the count has come, or if none is needed.
+	awaitCountUntil time.Time
 }
 
 // entry is a run with the state that only this aggregator keeps of it.
