@@ -31,14 +31,19 @@ func (*Inventory) Explain(h *Host, slot *Slot, errors ErrorKinds) {
 	if errors&RuntimeErrors != 0 {
 		h.Runtime.explain()
 	}
+	if errors&(FatalChipErrors|LesserChipErrors) == 0 {
+		return
+	}
+	faults := *slot.Faults()
 	if errors&FatalChipErrors != 0 {
-		slot.Fatal.explain()
+		faults.Fatal.explain()
 	}
 	if errors&LesserChipErrors != 0 {
-		slot.NonFatal.explain()
-		slot.SharedFatal.explain()
-		slot.Frozen.explain()
+		faults.NonFatal.explain()
+		faults.SharedFatal.explain()
+		faults.Frozen.explain()
 	}
+	slot.setFaults(&faults)
 }
 
 // Quarantine records that an incident has been opened for a host's hardware error, and quarantines the host under

@@ -9,37 +9,15 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// Degradation holds the signs of trouble that a chip on the PCI bus has shown since its host booted. Its JSON is part
-// of the stored format.
-type Degradation struct {
-	// Fatal and NonFatal record increases of the PCIe error counts. The first value read is only a baseline.
-	Fatal    ErrorWindow `json:"fatal,omitzero"`
-	NonFatal ErrorWindow `json:"non_fatal,omitzero"`
-	// SharedFatal is a rise of the fatal count of a root port that has other devices below it too.
-	SharedFatal ErrorWindow `json:"shared_fatal,omitzero"`
-	// Unread spans the reports in which the read of its config space and other health files had not returned.
-	Unread Span `json:"unread,omitzero"`
-	// Frozen records that the chip repeatedly stopped answering or left the bus, and came back by itself.
-	Frozen ErrorWindow `json:"frozen,omitzero"`
-	// Slow spans the reports in which Link was below BestLink, the best seen in this boot. A link that has always been
-	// below its maximum is not a fault.
-	Slow     Span     `json:"slow,omitzero"`
+// Baseline holds the earlier readings with which a chip's next report is compared. Its JSON is part of the stored format.
+type Baseline struct {
+	// Link is the chip's PCIe link as last read, and BestLink the best seen in this boot.
 	Link     PCIeLink `json:"link,omitzero"`
 	BestLink PCIeLink `json:"best_link,omitzero"`
-	// Unlisted spans the reports in which the runtime listed other chips, but no longer this one.
-	Unlisted Span `json:"unlisted,omitzero"`
-	// Lamed spans the reports in which the driver's status was LAMED.
-	Lamed Span `json:"lamed,omitzero"`
-	// Driverless spans the reports in which no driver was bound.
-	Driverless Span `json:"driverless,omitzero"`
-	// Hot spans the reports in which the chip was above Limits.MaxTemperature.
-	Hot Span `json:"hot,omitzero"`
 
 	FatalCount       counter `json:"fatal_count,omitzero"`
 	NonFatalCount    counter `json:"non_fatal_count,omitzero"`
 	SharedFatalCount counter `json:"shared_fatal_count,omitzero"`
-	// Recoveries holds the times of the last two recoveries from a freeze, the older first.
-	Recoveries [2]time.Time `json:"thaws,omitzero"`
 	// Listed says that the running job has shown the chip's id.
 	Listed bool `json:"listed,omitempty"`
 }
@@ -73,59 +51,44 @@ func (c *counter) rose(chip *fleetv1.BusChip, count func(*fleetv1.BusFunction) *
 	return before.Known && sum > before.Value
 }
 
+// observeDegradation looks in the host's latest report for signs of trouble in a chip that may still work.
 func (inv *Inventory) observeDegradation(h *Host, s *Slot, now time.Time) {
 	reportID := h.ReportID()
+	faults := *s.Faults()
+	defer s.setFaults(&faults)
 	if h.Read(fleetv1.Source_SOURCE_LIBTPU) && len(h.Numbers) > 0 {
 		// A faulty chip is expected to drop out of the runtime's list, so that is not a further sign.
 		s.Listed = !s.Faulty() && (len(s.Runtime.Devices) > 0 || s.Listed && s.Holder != nil)
 		dropped := s.Listed && s.lastNumber != pairing.None && !slices.Contains(h.Numbers, s.lastNumber)
-		s.Unlisted.observe(dropped, now, reportID)
+		faults.Unlisted.observe(dropped, now, reportID)
 	}
 	if !h.Read(fleetv1.Source_SOURCE_PCI) {
 		return
 	}
-	s.Unread.observe(s.AnyFunction((*fleetv1.BusFunction).GetHealthUnread), now, reportID)
-	if s.Missing.Active() {
+	faults.Unread.observe(s.AnyFunction((*fleetv1.BusFunction).GetHealthUnread), now, reportID)
+	if faults.Missing.Active() {
 		return
 	}
 	if s.FatalCount.rose(s.Chip, func(f *fleetv1.BusFunction) *uint64 { return f.AerFatal }) {
-		s.Fatal.note(now, reportID, "it had a fatal PCIe error", inv.ErrorMemory)
+		faults.Fatal.note(now, reportID, "it had a fatal PCIe error", inv.ErrorMemory)
 	}
 	if s.SharedFatalCount.rose(s.Chip, func(f *fleetv1.BusFunction) *uint64 { return f.SharedPortAerFatal }) {
-		s.SharedFatal.note(now, reportID, "it or another device on its PCIe root port had a fatal error", inv.ErrorMemory)
+		faults.SharedFatal.note(now, reportID, "it or another device on its PCIe root port had a fatal error", inv.ErrorMemory)
 	}
 	if s.NonFatalCount.rose(s.Chip, func(f *fleetv1.BusFunction) *uint64 { return f.AerNonfatal }) {
-		s.NonFatal.note(now, reportID, "its count of non-fatal PCIe errors is growing", inv.ErrorMemory)
+		faults.NonFatal.note(now, reportID, "its count of non-fatal PCIe errors is growing", inv.ErrorMemory)
 	}
-	if f := s.Chip.GetFunctions()[0]; f.GetLinkSpeed() > 0 && f.GetLinkWidth() > 0 && !s.Unresponsive.Active() {
+	if f := s.Chip.GetFunctions()[0]; f.GetLinkSpeed() > 0 && f.GetLinkWidth() > 0 && !faults.Unresponsive.Active() {
 		s.Link = PCIeLink{f.GetLinkSpeed(), f.GetLinkWidth()}
 		s.BestLink = PCIeLink{max(s.BestLink.Speed, s.Link.Speed), max(s.BestLink.Width, s.Link.Width)}
-		s.Slow.observe(s.Link != s.BestLink, now, reportID)
+		faults.Slow.observe(s.Link != s.BestLink, now, reportID)
 	}
 	if s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() != "" }) {
 		lamed := s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() == "LAMED" })
-		s.Lamed.observe(lamed, now, reportID)
+		faults.Lamed.observe(lamed, now, reportID)
 	}
 	unbound := s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriver() == "" })
-	s.Driverless.observe(unbound && !s.Virtual && !s.HasNodes(), now, reportID)
+	faults.Driverless.observe(unbound && !s.Virtual && !s.HasNodes(), now, reportID)
 	tooHot := inv.MaxTemperature > 0 && s.Chip.GetReadings().GetTemperatureCelsius() > inv.MaxTemperature
-	s.Hot.observe(tooHot, now, reportID)
-}
-
-// noteRecovery records that a chip is back after a freeze that began at frozenAt. An absence of a minute or more does
-// not count, because it was already reported as a dead chip.
-func (d *Degradation) noteRecovery(frozenAt, now time.Time, reportID ReportID) {
-	if now.Sub(frozenAt) >= time.Minute {
-		return
-	}
-	if now.Sub(d.Recoveries[0]) <= time.Hour {
-		d.Frozen.note(now, reportID, "its PCI slot froze and recovered three times within an hour", time.Hour)
-	}
-	d.Recoveries = [2]time.Time{d.Recoveries[1], now}
-}
-
-func (d *Degradation) hasAnySign(memory time.Duration, now time.Time) bool {
-	return d.Slow.Active() || d.Unlisted.Active() || d.Lamed.Active() || d.Driverless.Active() || d.Hot.Active() ||
-		d.Unread.Active() || d.SharedFatal.Within(memory, now) ||
-		d.Fatal.Within(memory, now) || d.NonFatal.Within(memory, now) || d.Frozen.Within(memory, now)
+	faults.Hot.observe(tooHot, now, reportID)
 }

@@ -22,7 +22,7 @@ type fastPath struct {
 // fastPathUnder decides whether the host's next report may take the fast path.
 func (h *Host) fastPathUnder(limits Limits, now time.Time) fastPath {
 	const ever = math.MaxInt64
-	unhealthy := func(s *Slot) bool { return s.Faulty() || s.Forgotten || s.hasAnySign(ever, now) }
+	unhealthy := func(s *Slot) bool { return s.Faulty() || s.Forgotten || s.Faults().hasAnySign(ever, now) }
 	// If libtpu was read only in part, each report needs the full observeRuntime, which may have to reset the runtime's
 	// state.
 	whole := len(h.Report.GetDevices()) == 0 || h.Read(fleetv1.Source_SOURCE_LIBTPU)

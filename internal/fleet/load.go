@@ -89,20 +89,17 @@ func decodeHost(value []byte, now time.Time) (*Host, hostRecord, error) {
 	h.holders = report.GetHolders()
 	for _, s := range r.Slots {
 		slot := &Slot{
-			Address:      s.Address,
-			Kind:         s.Kind,
-			Virtual:      s.Virtual,
-			Missing:      s.Missing,
-			NodeMissing:  s.NodeMissing,
-			Unresponsive: s.Unresponsive,
-			DriverDead:   s.DriverDead,
-			WasWhole:     s.WasWhole,
-			HadNodes:     s.HadNodes,
-			Excused:      s.Excused,
-			Forgotten:    s.Forgotten,
-			lastNumber:   s.Number,
-			Degradation:  s.Degradation,
+			Address:    s.Address,
+			Kind:       s.Kind,
+			Virtual:    s.Virtual,
+			WasWhole:   s.WasWhole,
+			HadNodes:   s.HadNodes,
+			Excused:    s.Excused,
+			Forgotten:  s.Forgotten,
+			lastNumber: s.Number,
+			Baseline:   s.Baseline,
 		}
+		slot.setFaults(&s.Faults)
 		atAddress := func(c *fleetv1.BusChip) bool { return c.GetPciAddress() == s.Address }
 		if i := slices.IndexFunc(report.GetChips(), atAddress); i >= 0 {
 			slot.Chip = report.GetChips()[i]

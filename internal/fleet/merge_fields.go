@@ -82,13 +82,15 @@ func (result *mergeResult) mergeSlot(mine, theirs *Slot) {
 		Speed: max(mine.BestLink.Speed, theirs.BestLink.Speed),
 		Width: max(mine.BestLink.Width, theirs.BestLink.Width),
 	})
-	result.mergeCounterRise(&mine.Fatal, mine.FatalCount, theirs.Fatal, theirs.FatalCount)
-	result.mergeCounterRise(&mine.NonFatal, mine.NonFatalCount, theirs.NonFatal, theirs.NonFatalCount)
-	result.mergeCounterRise(&mine.SharedFatal, mine.SharedFatalCount, theirs.SharedFatal, theirs.SharedFatalCount)
-	result.mergeErrorWindow(&mine.Frozen, theirs.Frozen)
+	ours, peers := *mine.Faults(), theirs.Faults()
+	result.mergeCounterRise(&ours.Fatal, mine.FatalCount, peers.Fatal, theirs.FatalCount)
+	result.mergeCounterRise(&ours.NonFatal, mine.NonFatalCount, peers.NonFatal, theirs.NonFatalCount)
+	result.mergeCounterRise(&ours.SharedFatal, mine.SharedFatalCount, peers.SharedFatal, theirs.SharedFatalCount)
+	result.mergeErrorWindow(&ours.Frozen, peers.Frozen)
+	mine.setFaults(&ours)
 	// If we noticed the fault late, it seems to have begun after the operator forgot the chip. The margin allows for
 	// that.
-	if theirs.Forgotten && mine.Faulty() && mine.CanForget(theirs.faultSpan().Last.Add(2*storedPrecision)) {
+	if theirs.Forgotten && mine.Faulty() && mine.CanForget(peers.Broken().Last.Add(2*storedPrecision)) {
 		mine.Forget()
 		result.changed = true
 	}

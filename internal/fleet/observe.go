@@ -108,7 +108,7 @@ func (inv *Inventory) observeSigns(h *Host, repeat bool, now time.Time) {
 	if !repeat {
 		for _, slot := range h.Slots {
 			inv.observeDegradation(h, slot, now)
-			h.HasChipSigns = h.HasChipSigns || slot.Faulty() || slot.hasAnySign(inv.ErrorMemory, now)
+			h.HasChipSigns = h.HasChipSigns || slot.Faulty() || slot.Faults().hasAnySign(inv.ErrorMemory, now)
 		}
 		h.fastPath = h.fastPathUnder(inv.Limits, now)
 	}

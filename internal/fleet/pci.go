@@ -108,7 +108,7 @@ func (h *Host) updateExcused() {
 // observeHolders gives each slot the process that has its chip open.
 func (h *Host) observeHolders(holders []*fleetv1.Holder) {
 	for _, slot := range h.Slots {
-		if slot.Missing.Active() || !slot.HasNodes() {
+		if slot.Faults().Missing.Active() || !slot.HasNodes() {
 			continue // the job may die with the chip, and the incident should still name it
 		}
 		before := slot.Holder

@@ -76,21 +76,18 @@ type hostSummary struct {
 }
 
 type slotRecord struct {
-	Address      string `json:"address"`
-	Kind         string `json:"kind"`
-	Virtual      bool   `json:"virtual,omitempty"`
-	Missing      Span   `json:"missing,omitzero"`
-	NodeMissing  Span   `json:"node_missing,omitzero"`
-	Unresponsive Span   `json:"mute,omitzero"`
-	DriverDead   Span   `json:"condemned,omitzero"`
-	WasWhole     bool   `json:"was_whole,omitempty"`
-	HadNodes     bool   `json:"had_nodes,omitempty"`
-	Excused      bool   `json:"excused,omitempty"`
-	Forgotten    bool   `json:"forgiven,omitempty"`
-	Number       int    `json:"number"`
+	Address   string `json:"address"`
+	Kind      string `json:"kind"`
+	Virtual   bool   `json:"virtual,omitempty"`
+	WasWhole  bool   `json:"was_whole,omitempty"`
+	HadNodes  bool   `json:"had_nodes,omitempty"`
+	Excused   bool   `json:"excused,omitempty"`
+	Forgotten bool   `json:"forgiven,omitempty"`
+	Number    int    `json:"number"`
 	// Place is set only while the chip is off the bus. Otherwise the host's report has it.
 	Place busPlace `json:"place,omitzero"`
-	Degradation
+	Faults
+	Baseline
 }
 
 // busPlace is where a chip sits in its host.
@@ -180,19 +177,16 @@ func (h *Host) summary(gone bool) hostSummary {
 
 func (s *Slot) record() slotRecord {
 	r := slotRecord{
-		Address:      s.Address,
-		Kind:         s.Kind,
-		Virtual:      s.Virtual,
-		Missing:      s.Missing,
-		NodeMissing:  s.NodeMissing,
-		Unresponsive: s.Unresponsive,
-		DriverDead:   s.DriverDead,
-		WasWhole:     s.WasWhole,
-		HadNodes:     s.HadNodes,
-		Excused:      s.Excused,
-		Forgotten:    s.Forgotten,
-		Number:       s.lastNumber,
-		Degradation:  s.Degradation,
+		Address:   s.Address,
+		Kind:      s.Kind,
+		Virtual:   s.Virtual,
+		WasWhole:  s.WasWhole,
+		HadNodes:  s.HadNodes,
+		Excused:   s.Excused,
+		Forgotten: s.Forgotten,
+		Number:    s.lastNumber,
+		Faults:    *s.Faults(),
+		Baseline:  s.Baseline,
 	}
 	if last := s.LastSeen; s.Chip == nil && last != nil {
 		r.Place = busPlace{last.NumaNode != nil, last.GetNumaNode(), last.GetPcieSwitch()}

@@ -44,8 +44,8 @@ func memoryOf(h *fleet.Host) memory {
 	}
 	for _, slot := range h.Slots {
 		m.Slots += slot.Address + " "
-		m.Missing = append(m.Missing, slot.Missing.First)
-		m.NonFatal = append(m.NonFatal, slot.NonFatal.First)
+		m.Missing = append(m.Missing, slot.Faults().Missing.First)
+		m.NonFatal = append(m.NonFatal, slot.Faults().NonFatal.First)
 	}
 	return m
 }

@@ -61,7 +61,9 @@ func (h *Host) forgetRuntime() {
 	for _, slot := range h.Slots {
 		slot.lastNumber = pairing.None
 		slot.Listed = false
-		slot.Unlisted = Span{}
+		faults := *slot.Faults()
+		faults.Unlisted = Span{}
+		slot.setFaults(&faults)
 	}
 	h.Cores, h.unreadCores = nil, nil
 	h.Numbering = NumberingUnknown

@@ -27,14 +27,6 @@ type Slot struct {
 	// its NUMA node and PCIe switch outlast a restart.
 	LastSeen *fleetv1.BusChip
 
-	// Missing spans the reads in which the chip, or a function of it, was off the bus.
-	Missing Span
-	// NodeMissing spans the reads in which a node that should be there was not.
-	NodeMissing Span
-	// Unresponsive spans the reads in which its PCI config space read as all ones.
-	Unresponsive Span
-	// DriverDead spans the reads in which its driver's status was DEAD.
-	DriverDead Span
 	// WasWhole says that all the chip's PCI functions were seen since the host booted, and HadNodes that all its device
 	// nodes were.
 	WasWhole, HadNodes bool
@@ -47,8 +39,10 @@ type Slot struct {
 	Excused bool
 	// Forgotten says that an operator forgot this chip. It is cleared when the chip is healthy again.
 	Forgotten bool
-	Degradation
+	Baseline
 
+	// faults is nil if all its fields would be zero, as for nearly all chips. That saves a kilobyte for each.
+	faults *Faults
 	// lastNumber is the chip number that the running job last had for this chip, or pairing.None.
 	lastNumber int
 }
@@ -65,7 +59,7 @@ func (s *Slot) AnyFunction(match func(*fleetv1.BusFunction) bool) bool {
 
 // Faulty reports whether the last read of the bus missed the chip or a part of it, or showed it dead.
 func (s *Slot) Faulty() bool {
-	return s.Missing.Active() || s.NodeMissing.Active() || s.Unresponsive.Active() || s.DriverDead.Active()
+	return s.faults != nil && s.faults.Broken().Active()
 }
 
 // HasNodes reports whether the chip is on the bus with all its device nodes.
@@ -74,7 +68,8 @@ func (s *Slot) HasNodes() bool { return s.AllFunctions((*fleetv1.BusFunction).Ge
 func (s *Slot) observe(chip *fleetv1.BusChip, now time.Time, reportID ReportID) {
 	s.Chip = chip
 	s.LastSeen = cmp.Or(chip, s.LastSeen)
-	frozenAt := cmp.Or(s.Unresponsive.First, s.Missing.First)
+	faults := *s.Faults()
+	frozenAt := cmp.Or(faults.Unresponsive.First, faults.Missing.First)
 	whole := chip != nil && len(chip.GetFunctions()) >= int(chip.GetFunctionsExpected())
 	hasNodes := whole && s.HasNodes()
 	// A card that is unbound or given to another driver, as for virtual functions, loses its node without any fault.
@@ -84,21 +79,22 @@ func (s *Slot) observe(chip *fleetv1.BusChip, now time.Time, reportID ReportID) 
 	}
 	boundWithNode := func(f *fleetv1.BusFunction) bool { return f.GetDriver() != "" && f.GetNode() != "" }
 	nodesExpected := s.HadNodes || whole && s.AllFunctions(boundWithNode)
-	s.Missing.observe(!whole, now, reportID)
-	s.NodeMissing.observe(nodesExpected && !hasNodes && !s.Virtual, now, reportID)
+	faults.Missing.observe(!whole, now, reportID)
+	faults.NodeMissing.observe(nodesExpected && !hasNodes && !s.Virtual, now, reportID)
 	// If the config space could not be read at all, that does not show that the chip has recovered.
 	unresponsive := s.AnyFunction(readsAsOnes)
 	configUnread := s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.Answers == nil })
 	if unresponsive || !configUnread {
-		s.Unresponsive.observe(unresponsive, now, reportID)
+		faults.Unresponsive.observe(unresponsive, now, reportID)
 	}
 	if chip == nil || s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() != "" }) {
 		dead := s.AnyFunction(func(f *fleetv1.BusFunction) bool { return f.GetDriverStatus() == "DEAD" })
-		s.DriverDead.observe(dead, now, reportID)
+		faults.DriverDead.observe(dead, now, reportID)
 	}
-	if s.WasWhole && !frozenAt.IsZero() && !s.Unresponsive.Active() && !s.Missing.Active() {
-		s.noteRecovery(frozenAt, now, reportID)
+	if s.WasWhole && !frozenAt.IsZero() && !faults.Unresponsive.Active() && !faults.Missing.Active() {
+		faults.noteRecovery(frozenAt, now, reportID)
 	}
+	s.setFaults(&faults)
 	s.WasWhole = s.WasWhole || whole
 	s.HadNodes = s.HadNodes || hasNodes
 	s.Forgotten = s.Forgotten && (s.Faulty() || !hasNodes)
@@ -121,15 +117,11 @@ func (s *Slot) reboot() {
 	}
 }
 
-func (s *Slot) faultSpan() Span {
-	return cmp.Or(s.Missing, s.NodeMissing, s.Unresponsive, s.DriverDead)
-}
-
 // CanForget reports whether the chip has a fault that began no later than at, and has not been forgotten yet.
 func (s *Slot) CanForget(at time.Time) bool {
-	began := s.faultSpan().First
-	if !s.Faulty() && !s.Fatal.Explained {
-		began = s.Fatal.First
+	began := s.Faults().Broken().First
+	if !s.Faulty() && !s.Faults().Fatal.Explained {
+		began = s.Faults().Fatal.First
 	}
 	return !s.Forgotten && !began.IsZero() && !began.After(at)
 }
@@ -138,5 +130,7 @@ func (s *Slot) CanForget(at time.Time) bool {
 func (s *Slot) Forget() {
 	s.Forgotten = s.Faulty()
 	s.Excused = s.Excused || s.Forgotten
-	s.Fatal.explain()
+	faults := *s.Faults()
+	faults.Fatal.explain()
+	s.setFaults(&faults)
 }

@@ -110,7 +110,7 @@ func TestOnlyARiseOfAnErrorCountIsAnError(t *testing.T) {
 			c.change(a)
 			a.Function(0).AerFatal = &c.count
 			f.Step(time.Second)
-			testutil.Equal(t, "error", f.Host(0).Slots[0].Fatal.Active(), c.want)
+			testutil.Equal(t, "error", f.Host(0).Slots[0].Faults().Fatal.Active(), c.want)
 		})
 	}
 }

@@ -43,30 +43,31 @@ func (c Clock) Chip(h *fleet.Host, slot *fleet.Slot) (fleetv1.Health, string) {
 	if reason := c.causeOfDeath(h, slot); reason != "" {
 		return fleetv1.Health_HEALTH_DEAD, reason
 	}
+	faults := slot.Faults()
 	switch {
 	case !c.Up(h):
 		return unknown, "host is " + vocab.Word(c.Host(h))
 	case !h.Read(fleetv1.Source_SOURCE_PCI):
 		return unknown, "the PCI bus could not be read: " + vocab.Word(h.Source(fleetv1.Source_SOURCE_PCI).GetState())
-	case slot.Missing.Active() && !slot.WasWhole:
+	case faults.Missing.Active() && !slot.WasWhole:
 		return unknown, "not on the PCI bus yet"
-	case slot.Missing.Active():
+	case faults.Missing.Active():
 		return unknown, "not on the PCI bus; checking again"
-	case slot.NodeMissing.Active():
+	case faults.NodeMissing.Active():
 		return unknown, "device node not found"
 	case slot.Faulty() && slot.Virtual:
 		return unknown, "not answering"
 	case slot.Faulty():
 		return unknown, "not answering; checking again"
-	case slot.Fatal.Within(c.ErrorMemory, c.Now) && !slot.Virtual:
-		return unknown, slot.Fatal.Text + "; checking again"
-	case slot.Driverless.Active() && h.Uptime < DriverGrace:
+	case faults.Fatal.Within(c.ErrorMemory, c.Now) && !slot.Virtual:
+		return unknown, faults.Fatal.Text + "; checking again"
+	case faults.Driverless.Active() && h.Uptime < DriverGrace:
 		return unknown, "no driver bound yet"
 	}
 	if reason, _ := c.Degradation(h, slot); reason != "" {
 		return fleetv1.Health_HEALTH_DEGRADED, reason
 	}
-	if slot.Unread.Active() {
+	if faults.Unread.Active() {
 		return unknown, "reading its PCI config space hangs"
 	}
 	return fleetv1.Health_HEALTH_OK, ""
@@ -86,26 +87,27 @@ func (c Clock) AllChipsOK(h *fleet.Host) bool {
 // Degradation describes the most serious problem of a chip that is not dead, and since when it has had it. The reason
 // is empty if there is none.
 func (c Clock) Degradation(h *fleet.Host, slot *fleet.Slot) (reason string, since fleet.Span) {
+	faults := slot.Faults()
 	switch {
-	case slot.Lamed.Active():
-		return "its driver reports it as impaired (LAMED)", slot.Lamed
-	case slot.Driverless.Active():
-		return "no driver bound", slot.Driverless
-	case slot.Unread.Lasted(confirmUnread):
-		return "reading its PCI config space has hung for a minute", slot.Unread
-	case slot.Unlisted.Lasted(confirmUnlisted):
-		return "the running job no longer lists its device id", slot.Unlisted
-	case slot.Slow.Active():
-		return fmt.Sprintf("its PCIe link fell from %v to %v", slot.BestLink, slot.Link), slot.Slow
-	case slot.Hot.Active():
+	case faults.Lamed.Active():
+		return "its driver reports it as impaired (LAMED)", faults.Lamed
+	case faults.Driverless.Active():
+		return "no driver bound", faults.Driverless
+	case faults.Unread.Lasted(confirmUnread):
+		return "reading its PCI config space has hung for a minute", faults.Unread
+	case faults.Unlisted.Lasted(confirmUnlisted):
+		return "the running job no longer lists its device id", faults.Unlisted
+	case faults.Slow.Active():
+		return fmt.Sprintf("its PCIe link fell from %v to %v", slot.BestLink, slot.Link), faults.Slow
+	case faults.Hot.Active():
 		celsius := slot.Chip.GetReadings().GetTemperatureCelsius()
-		return fmt.Sprintf("it is at %g C, above --max-temperature", celsius), slot.Hot
-	case slot.SharedFatal.Within(c.ErrorMemory, c.Now):
-		return slot.SharedFatal.Text, slot.SharedFatal.Span
-	case slot.NonFatal.Within(c.ErrorMemory, c.Now):
-		return slot.NonFatal.Text, slot.NonFatal.Span
-	case onPower(h) && !slot.Virtual && slot.Frozen.Within(c.ErrorMemory, c.Now):
-		return slot.Frozen.Text, slot.Frozen.Span
+		return fmt.Sprintf("it is at %g C, above --max-temperature", celsius), faults.Hot
+	case faults.SharedFatal.Within(c.ErrorMemory, c.Now):
+		return faults.SharedFatal.Text, faults.SharedFatal.Span
+	case faults.NonFatal.Within(c.ErrorMemory, c.Now):
+		return faults.NonFatal.Text, faults.NonFatal.Span
+	case onPower(h) && !slot.Virtual && faults.Frozen.Within(c.ErrorMemory, c.Now):
+		return faults.Frozen.Text, faults.Frozen.Span
 	default:
 		return "", since
 	}
@@ -122,18 +124,19 @@ func (c Clock) causeOfDeath(h *fleet.Host, slot *fleet.Slot) string {
 	if onPower(h) {
 		confirm, confirmMissing = confirmOnPower, confirmOnPower
 	}
+	faults := slot.Faults()
 	switch {
 	case slot.Virtual: // a virtual function also reads as all ones while it is being removed
 		return ""
-	case slot.Missing.Lasted(confirmMissing) && (slot.WasWhole || booted):
+	case faults.Missing.Lasted(confirmMissing) && (slot.WasWhole || booted):
 		return absence(slot)
-	case slot.DriverDead.Lasted(ConfirmInPlace):
+	case faults.DriverDead.Lasted(ConfirmInPlace):
 		return "its driver reports it as DEAD"
-	case slot.Unresponsive.Lasted(confirm):
+	case faults.Unresponsive.Lasted(confirm):
 		return "it does not answer on the PCI bus (config space is all ones)"
-	case slot.Fatal.Within(c.ErrorMemory, c.Now) && h.LastHeard.Sub(slot.Fatal.First) >= ConfirmInPlace:
-		return slot.Fatal.Text
-	case !slot.NodeMissing.Lasted(confirm):
+	case faults.Fatal.Within(c.ErrorMemory, c.Now) && h.LastHeard.Sub(faults.Fatal.First) >= ConfirmInPlace:
+		return faults.Fatal.Text
+	case !faults.NodeMissing.Lasted(confirm):
 		return ""
 	// If no chip has a node, the agent more likely cannot see /dev.
 	case slot.HadNodes || booted && slices.ContainsFunc(h.Slots, (*fleet.Slot).HasNodes):

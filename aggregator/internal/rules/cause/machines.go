@@ -54,7 +54,7 @@ func (a *analysis) addMachineFaults(s *runHost) {
 // lostAtLaunch reports whether a chip went after the run began, and before any report could show the run holding it.
 // The run is taken to have needed that chip if it took all that the host had left.
 func (a *analysis) lostAtLaunch(s *runHost, slot *fleet.Slot) bool {
-	went := cmp.Or(slot.Missing, slot.NodeMissing).First
+	went := cmp.Or(slot.Faults().Missing, slot.Faults().NodeMissing).First
 	if !slot.WasWhole || went.Before(a.Started.Add(-readDelay)) || went.After(s.firstHeld) {
 		return false
 	}
@@ -155,7 +155,7 @@ func (a *analysis) addAbsence(s *runHost) {
 
 // timeOfDeath is when the strongest sign that a chip is dead was first seen.
 func timeOfDeath(slot *fleet.Slot) time.Time {
-	return cmp.Or(slot.Missing, slot.NodeMissing, slot.Unresponsive, slot.DriverDead, slot.Fatal.Span).First
+	return cmp.Or(slot.Faults().Broken(), slot.Faults().Fatal.Span).First
 }
 
 func (a *analysis) addChipFault(s *runHost, slot *fleet.Slot) {

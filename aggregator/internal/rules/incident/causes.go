@@ -217,7 +217,7 @@ func (ec *evalContext) mayBeFailing(h *fleet.Host) bool {
 	}
 	return h.HasChipSigns && slices.ContainsFunc(h.Slots, func(slot *fleet.Slot) bool {
 		brokeSinceBoot := slot.Faulty() && slot.WasWhole
-		looksDead := brokeSinceBoot || slot.Fatal.Within(ec.ErrorMemory, ec.Now)
+		looksDead := brokeSinceBoot || slot.Faults().Fatal.Within(ec.ErrorMemory, ec.Now)
 		if !looksDead || slot.Excused || slot.Virtual {
 			return false
 		}

@@ -35,7 +35,7 @@ func judgeDegradation(ec *evalContext, s subject) status {
 	_, since := ec.Degradation(s.host, s.slot)
 	confirm := health.ConfirmInPlace
 	// An operator may unbind a Spyre card to hand it to another driver, so that gets more time.
-	if accel.TraitsOf(s.slot.Kind).NodeOptional && since == s.slot.Driverless {
+	if accel.TraitsOf(s.slot.Kind).NodeOptional && since == s.slot.Faults().Driverless {
 		confirm = health.DriverGrace
 	}
 	return statusOf(s.host.LastHeard.Sub(since.First) >= confirm, false)
@@ -105,8 +105,8 @@ func awaitChips(began func(*evalContext, subject) time.Time) func(*evalContext, 
 		first := g.members[0].subject
 		beganTogether := func(s subject) bool {
 			apart := began(ec, s).Sub(began(ec, first)).Abs()
-			if first.slot.Missing.Active() {
-				return s.slot.Missing.Active() && s.slot.WasWhole && !s.slot.Virtual && apart <= moment
+			if first.slot.Faults().Missing.Active() {
+				return s.slot.Faults().Missing.Active() && s.slot.WasWhole && !s.slot.Virtual && apart <= moment
 			}
 			return apart <= oneReport
 		}
@@ -123,7 +123,7 @@ func deathBegan(_ *evalContext, s subject) time.Time { return signOfDeath(s.slot
 
 // signOfDeath returns the span of the strongest sign that a chip is dead. It is zero if there is none.
 func signOfDeath(slot *fleet.Slot) fleet.Span {
-	return cmp.Or(slot.Missing, slot.NodeMissing, slot.Unresponsive, slot.DriverDead, slot.Fatal.Span)
+	return cmp.Or(slot.Faults().Broken(), slot.Faults().Fatal.Span)
 }
 
 func degradationBegan(ec *evalContext, s subject) time.Time {

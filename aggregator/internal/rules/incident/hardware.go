@@ -47,7 +47,7 @@ func maskHardware(ec *evalContext, s subject) cause {
 	namesUnknownNode := named == nil && host.Line.Node != ""
 	for _, slot := range host.Slots {
 		dead := ec.openIncidentOf(ChipDead, subject{host: host, slot: slot})
-		namesIt := named == slot || (namesUnknownNode && slot.Missing.Active())
+		namesIt := named == slot || (namesUnknownNode && slot.Faults().Missing.Active())
 		if dead != nil && (namesIt || diedWith(dead, slot, host)) {
 			return causedBy(dead)
 		}

@@ -70,8 +70,9 @@ func hasTroubledChip(h *fleet.Host) bool {
 	}
 	return slices.ContainsFunc(h.Slots, func(s *fleet.Slot) bool {
 		broken := s.Faulty() && !s.Excused
-		recentErrors := recent(s.Fatal) || recent(s.NonFatal) || recent(s.SharedFatal)
-		return broken || s.Lamed.Active() || recentErrors
+		faults := s.Faults()
+		recentErrors := recent(faults.Fatal) || recent(faults.NonFatal) || recent(faults.SharedFatal)
+		return broken || faults.Lamed.Active() || recentErrors
 	})
 }
 
