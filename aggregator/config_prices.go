@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/history/usage"
 )
@@ -21,11 +22,11 @@ type Price struct {
 // maxPrice keeps every cost finite.
 const maxPrice = 1e9
 
-var currencyName = regexp.MustCompile(`^[\pL\p{Sc}]{1,12}$`)
+var currencyName = regexp.MustCompile(`^[\pL\p{Sc}]+$`)
 
 func (c *Config) completePrices() error {
 	c.Currency = cmp.Or(strings.TrimSpace(c.Currency), "USD")
-	if !currencyName.MatchString(c.Currency) {
+	if !currencyName.MatchString(c.Currency) || utf8.RuneCountInString(c.Currency) > 12 {
 		return fmt.Errorf("--currency: %.40q is not a short name such as USD, EUR or credits", c.Currency)
 	}
 	written := map[string]string{}

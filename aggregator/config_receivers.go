@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/notify"
 	"github.com/fleetmon/fleetmon/internal/config/settings"
@@ -31,7 +32,8 @@ type Receiver struct {
 
 var (
 	receiverTypes = []string{notify.TypeWebhook, notify.TypeSlack, notify.TypePagerDuty, notify.TypeAlertmanager}
-	receiverName  = regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,62}$`)
+	// The length is checked apart, as a bound on these classes would take megabytes to compile.
+	receiverName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]*$`)
 )
 
 func (c *Config) completeReceivers() error {
@@ -72,7 +74,7 @@ func (r *Receiver) complete(at string) error {
 	switch {
 	case r.Name == "":
 		return fmt.Errorf("%s: this entry needs a name", at)
-	case !receiverName.MatchString(r.Name):
+	case !receiverName.MatchString(r.Name), utf8.RuneCountInString(r.Name) > 63:
 		return fmt.Errorf(
 			"%s.name: want up to 63 letters, digits, spaces, dots, dashes and underscores, starting with a letter or digit",
 			at,
