@@ -59,3 +59,14 @@ func TestActionsOutput(t *testing.T) {
 	}
 	testutil.Golden(t, "actions.txt", transcript.String())
 }
+
+func TestActionsThatHaveNotRun(t *testing.T) {
+	addr := replying(t, replies{"ListActions": &fleetv1.ListActionsResponse{Actions: []*fleetv1.Action{{Name: "recreate"}}}}).addr
+	for line, want := range map[string]string{
+		"actions":            "No action ran in the last 7 days. --since looks further back.\n",
+		"actions --since 2h": "No action ran in that period. --since looks further back.\n",
+		"actions --until 2h": "No action ran in that period. --since looks further back.\n",
+	} {
+		testutil.Equal(t, line, run(t, addr, line).Err, want)
+	}
+}

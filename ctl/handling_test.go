@@ -132,6 +132,8 @@ func TestReadySlicesByType(t *testing.T) {
 	}
 	testutil.Equal(t, "a mistyped type", run(t, server, "slices --ready --type v5").Err,
 		"No slice has the type \"v5\". The types are: no type, v5litepod-16, v5p-8, v5p-128.\n")
+	testutil.Equal(t, "the only candidate", run(t, server, "slices --ready --type v5p-128").Err,
+		"No slice is ready (1 checked). fleetctl check b --free says why.\n")
 }
 
 func TestAnOlderAggregatorListsNoReadySlices(t *testing.T) {

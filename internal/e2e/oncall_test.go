@@ -61,6 +61,13 @@ func TestAHangAcrossSlicesIsPagedWithItsSuspect(t *testing.T) {
 		[]string{"right", simhost.User, "train.py", "train.py of trainer has stalled on 4 hosts of 2 slices; suspect right-w-1"})
 	fleettest.Await(f, verdict{"stalled", []string{suspect.Name}}, "why", "left")
 	expectCtl(t, f, "top --once", 0, "suspect right-w-1")
+	// ps gives the suspect a row of its own.
+	type holderRow struct{ Hosts []string }
+	fleettest.Await(f, []holderRow{{[]string{"right-w-0"}}, {[]string{"right-w-1"}}}, "ps", "right")
+	out, _, _ := f.Ctl("ps", "right")
+	for _, row := range strings.Split(strings.TrimSpace(out), "\n")[1:] {
+		testutil.Equal(t, row, strings.Contains(row, "stalled, and a suspect"), strings.Contains(row, suspect.Name))
+	}
 
 	for _, slice := range job {
 		slice.ResumeCores()

@@ -184,7 +184,7 @@ func TestAllViewsTellOfAFailedRun(t *testing.T) {
 	f.run(250)
 
 	const fault = `train-w-1, chip 2 .*: fatal ICI network error`
-	story := []string{`failed 4m ago \(infrastructure fault\)`, `train.py of ada ran for \d+s on 4 hosts\.`, `First fault .*` + fault, `Next \w`}
+	story := []string{`failed 4m ago \(infrastructure fault\)`, `train.py \(user ada\) ran for \d+s on 4 hosts\.`, `First fault .*` + fault, `Next \w`}
 	type row struct{ ID, Outcome, Blame string }
 	runs := asJSON[[]row](f, "jobs train --since 2025-12-30")
 	testutil.Equal(t, "jobs", runs, []row{{runs[0].ID, "failed", "infrastructure"}})
@@ -200,6 +200,6 @@ func TestAllViewsTellOfAFailedRun(t *testing.T) {
 	f.expect("top", f.fleetctl("top --once"), `, last job failed`)
 	f.expect("the slice's page", f.pageText("/slice?name=train"), story...)
 	f.expect("the run's page", f.pageText("/job?id="+runs[0].ID), story...)
-	f.expect("the fleet's page", f.pageText("/"), `failed train.py of ada .*`+fault, "last job failed")
+	f.expect("the fleet's page", f.pageText("/"), `failed train.py \(user ada\) .*`+fault, "last job failed")
 	f.expect("/metrics", f.get(f.metrics, "/metrics"), `fleet_runs\{outcome="failed",blame="infrastructure"\} 1\n`)
 }

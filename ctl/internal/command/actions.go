@@ -46,7 +46,7 @@ run's output. JSON and CSV have only the runs; for the actions themselves, use a
 			if err != nil {
 				return err
 			}
-			return a.printActions(answers)
+			return a.printActions(answers, since != "" || until != "")
 		},
 	}
 	timeFlag(cmd.Flags(), &since, "since",
@@ -56,14 +56,17 @@ run's output. JSON and CSV have only the runs; for the actions themselves, use a
 	return cmd
 }
 
-func (a *app) printActions(answers []client.Answer[*fleetv1.ListActionsResponse]) error {
+func (a *app) printActions(answers []client.Answer[*fleetv1.ListActionsResponse], periodGiven bool) error {
 	type reply = *fleetv1.ListActionsResponse
 	for _, warning := range notesOf(answers, reply.GetWarnings) {
 		defer a.warn(warning)
 	}
 	none := noActions
 	if actions, clusters := mergeRows(answers, reply.GetActions, byCluster); a.isTable() && len(actions) > 0 {
-		none = "No action ran in that period. --since looks further back."
+		none = "No action ran in the last 7 days. --since looks further back."
+		if periodGiven {
+			none = "No action ran in that period. --since looks further back."
+		}
 		if err := a.print(append(listing.Actions.In(clusters).Table(actions, a.format == formatWide), "")); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetmon/fleetmon/ctl/internal/render/listing"
 	"github.com/fleetmon/fleetmon/internal/accel/tpu"
 	"github.com/fleetmon/fleetmon/internal/present/readout"
+	"github.com/fleetmon/fleetmon/internal/present/ticket"
 	"github.com/fleetmon/fleetmon/internal/text/natural"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -98,6 +99,10 @@ func (f sliceFilter) apply(all []*fleetv1.Slice) (kept []*fleetv1.Slice, whyNone
 		const format = "No slice has the type %q. The types are: %s."
 		return nil, fmt.Sprintf(format, f.acceleratorType, readout.Names(slices.Compact(types), 8))
 	}
-	whyNone = fmt.Sprintf("No slice is ready (%d checked). fleetctl check SLICE --free says why.", len(kept))
+	toCheck := "SLICE"
+	if len(kept) == 1 && ticket.ShellSafe(kept[0].GetName()) {
+		toCheck = kept[0].GetName()
+	}
+	whyNone = fmt.Sprintf("No slice is ready (%d checked). fleetctl check %s --free says why.", len(kept), toCheck)
 	return slices.DeleteFunc(kept, func(s *fleetv1.Slice) bool { return f.ready && !s.GetReady() }), whyNone
 }

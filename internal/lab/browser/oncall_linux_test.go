@@ -157,7 +157,7 @@ func seeTwoHostsWithOneName(b *tab) {
 func seeALostSlice(b *tab) (incidentPage string) {
 	b.t.Helper()
 	incidentPage = b.incidentOf("solo-w-0")
-	b.sees("#incident-"+idOf(incidentPage), "HostLost", "job train.py of ada")
+	b.sees("#incident-"+idOf(incidentPage), "HostLost", "job train.py (user ada)")
 	b.sees("#slice-solo", "lost", "was train.py (ada)")
 	return incidentPage
 }

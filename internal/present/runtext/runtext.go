@@ -37,13 +37,9 @@ func CheckOutcome(outcome string) error {
 	return nil
 }
 
-// Name names a run's job and user, as far as they are known: "train.py of ada".
+// Name names a run's job and user, as far as they are known: "train.py (user ada)".
 func Name(r *fleetv1.Run) string {
-	name := cmp.Or(r.GetName(), "An unnamed job")
-	if r.GetUser() != "" {
-		name += " of " + r.GetUser()
-	}
-	return name
+	return vocab.WithUser(cmp.Or(r.GetName(), "An unnamed job"), r.GetUser())
 }
 
 // Duration is how long a run has been running, or ran.

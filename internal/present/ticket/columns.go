@@ -26,7 +26,7 @@ var subjectColumns = []column[subject]{
 	{"INSTANCE OR MACHINE ID", 0, func(s subject) string { return readout.Text(s.GetInstanceId()) }},
 	{"CHIP", right | unlessEmpty, func(s subject) string { return ofChip(s, readout.Number(s.Chip)) }},
 	{"PCI ADDRESS", unlessEmpty, func(s subject) string { return ofChip(s, readout.Text(s.GetPciAddress())) }},
-	{"NOW", unlessEmpty, SubjectStatus},
+	{"STATUS", unlessEmpty, SubjectStatus},
 }
 
 // SubjectStatus says whether a host or chip is still affected by its incident. It is empty once the incident is over.

@@ -112,9 +112,5 @@ func Split(d *fleetv1.Difference) string {
 
 // JobName names a job and its user, as far as they are known.
 func JobName(j *fleetv1.Job) string {
-	name := "job " + cmp.Or(j.GetName(), "(name unknown)")
-	if j.GetUser() != "" {
-		name += " of " + j.GetUser()
-	}
-	return name
+	return vocab.WithUser("job "+cmp.Or(j.GetName(), "(name unknown)"), j.GetUser())
 }

@@ -41,6 +41,14 @@ func Blame(blame string) string {
 	}
 }
 
+// WithUser adds a job's user to its name, if the user is known: "train.py (user ada)".
+func WithUser(job, user string) string {
+	if user == "" {
+		return job
+	}
+	return job + " (user " + user + ")"
+}
+
 // JobVerdict words the verdict on a job that holds chips.
 func JobVerdict(verdict string) string {
 	switch verdict {

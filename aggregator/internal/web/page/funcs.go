@@ -166,7 +166,7 @@ func incidentState(in *fleetv1.Incident) string {
 	}
 }
 
-// affectedJob names an incident's jobs and users, as in "job train.py of ada". It is empty if neither is known.
+// affectedJob names an incident's jobs and users, as in "job train.py (user ada)". It is empty if neither is known.
 func affectedJob(in *fleetv1.Incident) string {
 	if in.GetJob()+in.GetUser() == "" {
 		return ""

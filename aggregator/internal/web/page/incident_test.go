@@ -44,8 +44,8 @@ func (r *rig) silence(request *fleetv1.AddSilenceRequest) {
 func TestALostSliceStillNamesItsJob(t *testing.T) {
 	r := newRig(t, slices.Concat(withJob(testutil.Pod("solo", 2, 2, 1)), testutil.Pod("other", 2, 2, 1))...)
 	r.lose(1)
-	r.get("/", ok).says("HostLost critical", "job train.py of ada", "solo-w-0", "Slices", "solo lost", "was train.py (ada)")
-	r.get("/incidents", ok).says("HostLost", "job train.py of ada")
+	r.get("/", ok).says("HostLost critical", "job train.py (user ada)", "solo-w-0", "Slices", "solo lost", "was train.py (ada)")
+	r.get("/incidents", ok).says("HostLost", "job train.py (user ada)")
 }
 
 func TestAHurtJobComesBeforeALargerIdleSlice(t *testing.T) {

@@ -98,7 +98,7 @@ func TestTextInRunsStaysText(t *testing.T) {
 		name := url.QueryEscape(text)
 		list := "/jobs?slice=" + name + "&user=" + name
 		for _, link := range []string{"/", "/slice?name=" + name, list, r.get(list, ok).runLink()} {
-			r.followAll(r.get(link, ok).says(text+" of "+text).has(0, "<img src=x").has(0, "ZgotmplZ"))
+			r.followAll(r.get(link, ok).says(text+" (user "+text+")").has(0, "<img src=x").has(0, "ZgotmplZ"))
 		}
 	}
 }
