@@ -29,12 +29,7 @@ run's output. JSON and CSV have only the runs; for the actions themselves, use a
 		Example: `  fleetctl actions --since 30d
   fleetctl actions -o json | jq '.[] | select(.state == "failed")'
   fleetctl actions test recreate`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return unknownCommand(cmd, args[0])
-			}
-			return nil
-		},
+		Args: onlySubcommands,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			period, err := a.period(since, until, time.UTC)
 			if err != nil {
@@ -49,9 +44,7 @@ run's output. JSON and CSV have only the runs; for the actions themselves, use a
 			return a.printActions(answers, since != "" || until != "")
 		},
 	}
-	timeFlag(cmd.Flags(), &since, "since",
-		"start at this `time`: "+timeSpellings+", in UTC unless it has a zone (default 7d before the end)")
-	timeFlag(cmd.Flags(), &until, "until", "end at this `time`, written as for --since (default now)")
+	periodFlags(cmd.Flags(), &since, &until, ", in UTC unless it has a zone (default 7d before the end)")
 	cmd.AddCommand(a.actionsStatus(), a.actionsTest(), a.actionsResume())
 	return cmd
 }

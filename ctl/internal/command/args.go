@@ -31,6 +31,14 @@ func exactArgs(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// onlySubcommands refuses any argument, as a mistyped subcommand.
+func onlySubcommands(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return unknownCommand(cmd, args[0])
+	}
+	return nil
+}
+
 // group makes cmd the parent of these commands, and makes a missing or mistyped subcommand an error. By default, cobra
 // would print the help and exit 0.
 func group(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {

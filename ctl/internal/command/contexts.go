@@ -37,7 +37,9 @@ other commands ask. Exit 3 if some do not answer, and 1 if none does. The file l
 				a.loadCredsOf(entry)
 				clusters = append(clusters, entry.Cluster)
 			}
-			ask := func(c client.Client, ctx context.Context) (listing.ClusterSize, error) { return clusterSize(ctx, c) }
+			ask := func(c client.Client, ctx context.Context) (listing.ClusterSize, error) {
+				return clusterSize(ctx, c)
+			}
 			answers := client.AskAll(cmd.Context(), clusters, ask)
 			rows := make([]listing.Context, len(answers))
 			var failed failures

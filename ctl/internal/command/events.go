@@ -57,9 +57,7 @@ two aggregators date more than 10s apart may show twice.`,
 		},
 	}
 	flags := cmd.Flags()
-	timeFlag(flags, &since, "since",
-		"start at this `time`: "+timeSpellings+", in UTC unless it has a zone (default all that is kept)")
-	timeFlag(flags, &until, "until", "end at this `time`, written as for --since (default now)")
+	periodFlags(flags, &since, &until, ", in UTC unless it has a zone (default all that is kept)")
 	kindFlag(flags, &request.Kinds, "list only the events of this `kind`, such as ChipDead or HostRebooted")
 	flags.StringVar(&request.Host, "host", "", "list only the events of the host with this `name`")
 	flags.BoolVarP(&follow, "follow", "f", false,

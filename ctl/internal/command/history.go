@@ -58,8 +58,7 @@ Dots mark a time without readings, which is null in JSON. Times are in your time
 		},
 	}
 	flags := cmd.Flags()
-	timeFlag(flags, &since, "since", "start at this `time`: "+timeSpellings+" (default 1h before the end)")
-	timeFlag(flags, &until, "until", "end at this `time`, written as for --since (default now)")
+	periodFlags(flags, &since, &until, " (default 1h before the end)")
 	durationFlag(flags, &step, "step",
 		"give the mean of each `duration`, such as 10s or 1h (default one that suits the period)")
 	asciiFlag(cmd, &ascii)

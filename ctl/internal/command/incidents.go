@@ -56,8 +56,7 @@ fleetctl incident ID shows one in full, and fleetctl alerts lists only the open 
 		},
 	}
 	flags := cmd.Flags()
-	timeFlag(flags, &since, "since", "start at this `time`: "+timeSpellings+" (default 7d before the end)")
-	timeFlag(flags, &until, "until", "end at this `time`, written as for --since (default now)")
+	periodFlags(flags, &since, &until, " (default 7d before the end)")
 	kindFlag(flags, &request.Kinds, "list only the incidents of this `kind`, such as ChipDead")
 	flags.StringVar(&request.Host, "host", "", "list only the incidents of the host with this `name`")
 	return cmd

@@ -52,8 +52,7 @@ the fleet. Times are in your time zone, and UTC in JSON.`,
 		},
 	}
 	flags := cmd.Flags()
-	timeFlag(flags, &since, "since", "start at this `time`: "+timeSpellings+" (default 24h before the end)")
-	timeFlag(flags, &until, "until", "end at this `time`, written as for --since (default now)")
+	periodFlags(flags, &since, &until, " (default 24h before the end)")
 	flags.StringVar(&request.User, "user", "", "list only the runs of the user with this `name`")
 	outcomes := strings.Join(runtext.Outcomes, ", ")
 	flags.Func("outcome", "list only the runs with this `outcome`: "+outcomes, func(text string) error {

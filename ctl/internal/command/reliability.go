@@ -48,9 +48,7 @@ A machine is unreliable after 3 faults in 24 h, or 2 in 14 days that are at leas
 			return a.printReliability(sliceArg(args), reply, clusters)
 		},
 	}
-	flags := cmd.Flags()
-	timeFlag(flags, &since, "since", "start at this `time`: "+timeSpellings+" (default 30d before the end)")
-	timeFlag(flags, &until, "until", "end at this `time`, written as for --since (default now)")
+	periodFlags(cmd.Flags(), &since, &until, " (default 30d before the end)")
 	return cmd
 }
 

@@ -29,6 +29,12 @@ func timeFlag(flags *pflag.FlagSet, value *string, name, usage string) {
 	})
 }
 
+// periodFlags declares --since and --until. sinceHelp ends the help of --since, and gives its default.
+func periodFlags(flags *pflag.FlagSet, since, until *string, sinceHelp string) {
+	timeFlag(flags, since, "since", "start at this `time`: "+timeSpellings+sinceHelp)
+	timeFlag(flags, until, "until", "end at this `time`, written as for --since (default now)")
+}
+
 // period reads --since and --until. zone is that in which the command prints times. If a time is assumed to be in that
 // zone, period says so on standard error, so that it works with every format.
 func (o output) period(since, until string, zone *time.Location) (timespec.Period, error) {

@@ -46,8 +46,7 @@ The table gives each part as a share of its row, and -o wide gives it in hours.`
 		},
 	}
 	flags := cmd.Flags()
-	timeFlag(flags, &since, "since", "start at this `time`: "+timeSpellings+" (default 7d before the end)")
-	timeFlag(flags, &until, "until", "end at this `time`, written as for --since (default now)")
+	periodFlags(flags, &since, &until, " (default 7d before the end)")
 	flags.StringVar(&request.User, "user", "", "count only the time of the user with this `name`")
 	groupings := strings.Join(usageGroupings, ", ")
 	flags.Func("by", "show one row for each `group`: "+groupings+" (default user)", func(text string) error {

@@ -44,15 +44,15 @@ func asOf(r run, at *timestamppb.Timestamp) run {
 	}
 	return &fleetv1.Run{
 		Id: r.GetId(), Name: r.GetName(), User: r.GetUser(), Slices: r.GetSlices(), Hosts: r.GetHosts(),
-		Chips: r.GetChips(), StartedAt: r.GetStartedAt(), AsOf: at, Outcome: "running",
+		Chips: r.GetChips(), StartedAt: r.GetStartedAt(), AsOf: at, Outcome: runtext.Running,
 	}
 }
 
 func runUrgency(r run) int {
 	switch {
-	case r.GetOutcome() == "failed":
+	case r.GetOutcome() == runtext.Failed:
 		return 2
-	case r.GetOutcome() == "running" && len(r.GetIncidents()) > 0:
+	case r.GetOutcome() == runtext.Running && len(r.GetIncidents()) > 0:
 		return 1
 	default:
 		return 0
@@ -107,7 +107,7 @@ func (jobView) columns(s Screen, rows []*row) []column {
 // troubleOf returns the most severe open incident that touches a running job, or nil.
 func (s Screen) troubleOf(r *row) incident {
 	job := r.item.(run)
-	if job.GetOutcome() != "running" || len(job.GetIncidents()) == 0 {
+	if job.GetOutcome() != runtext.Running || len(job.GetIncidents()) == 0 {
 		return nil
 	}
 	c := &s.Clusters[r.cluster]

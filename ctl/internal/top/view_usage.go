@@ -27,15 +27,11 @@ func usageReply(s Screen, cluster int) *fleetv1.GetUsageResponse {
 	return reply
 }
 
-func lostHours(u chipHours) float64 {
-	return u.GetStalledHours() + u.GetFaultHours() + u.GetPreemptedHours()
-}
-
 func (usageView) rows(s Screen) (rows []row) {
 	for cluster := range s.Clusters {
 		for i, u := range usageReply(s, cluster).GetRows() {
 			r := row{cluster: cluster, index: i, key: rowKey(u.GetKey(), s.Clusters[cluster].Name), item: u}
-			if lostHours(u) > 0 {
+			if listing.LostHours(u) > 0 {
 				r.urgency = 1
 			}
 			rows = append(rows, r)
@@ -48,7 +44,7 @@ func (usageView) orders() []order {
 	return []order{
 		byNumber("by hours", "HOURS", chipHours.GetChipHours),
 		byNumber("by idle hours", "IDLE", chipHours.GetIdleHours),
-		byNumber("by hours lost to incidents", "", lostHours),
+		byNumber("by hours lost to incidents", "", listing.LostHours),
 		byName,
 	}
 }

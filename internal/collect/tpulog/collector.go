@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetmon/fleetmon/internal/collect/faultlist"
+	"github.com/fleetmon/fleetmon/internal/collect/hostio/tail"
 	"github.com/fleetmon/fleetmon/internal/collect/source"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -25,7 +27,7 @@ func NewCollector(host *source.Host) *Collector {
 	follower.faults.HardwareFor = host.HardwareErrorsFor
 	wallClock := host.WallClock
 	read := func(context.Context) (Result, error) {
-		return follower.Read(Now{Monotonic: time.Now(), Wall: wallClock()})
+		return follower.Read(faultlist.Now{Monotonic: time.Now(), Wall: wallClock()})
 	}
 	return &Collector{host: host, poller: source.NewPoller(read)}
 }
@@ -48,7 +50,7 @@ func (c *Collector) Collect(sample *source.Sample) {
 	sample.AddStatus(fleetv1.Source_SOURCE_LOGS, result.Err)
 	sample.Report.LogFaults = result.Value.Faults
 	sample.Report.LogBytesSkipped = result.Value.SkippedBytes
-	if errors.Is(result.Err, ErrBehind) {
+	if errors.Is(result.Err, tail.ErrBehind) {
 		sample.Incomplete = true
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetmon/fleetmon/internal/collect/faultlist"
 	"github.com/fleetmon/fleetmon/internal/signature"
 	"github.com/fleetmon/fleetmon/internal/testutil"
 	"github.com/fleetmon/fleetmon/internal/testutil/logload"
@@ -17,7 +18,7 @@ import (
 func rereader(t testing.TB, load logload.Load, custom ...signature.Custom) (read func(), lines int) {
 	t.Helper()
 	root, text := t.TempDir(), load.Lines(1<<20)
-	follower, now := NewFollower(root, custom...), Now{Monotonic: time.Now(), Wall: time.Now()}
+	follower, now := NewFollower(root, custom...), faultlist.Now{Monotonic: time.Now(), Wall: time.Now()}
 	_, _ = follower.Read(now) // it finds no folder, so the log is a new one
 	testutil.Must(t, os.MkdirAll(filepath.Join(root, Dir), 0o700))
 	testutil.Must(t, os.WriteFile(filepath.Join(root, Dir, name), text, 0o600))

@@ -7,9 +7,7 @@ package tpulog
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -32,12 +30,6 @@ const (
 	fewLogs   = 32
 	listEvery = 3 * time.Second
 )
-
-// ErrBehind is the error of a Read that used up its budget before the end of the logs.
-var ErrBehind = fmt.Errorf("the logs are still being read: %w", context.DeadlineExceeded)
-
-// Now is one instant on two clocks.
-type Now = faultlist.Now
 
 // Result holds the recent faults in the logs.
 type Result struct {
@@ -76,7 +68,7 @@ func NewFollower(hostRoot string, custom ...signature.Custom) *Follower {
 
 // Read reads what is new in each log. Its result is valid even with an error, which
 // means that there may be more faults.
-func (f *Follower) Read(now Now) (Result, error) {
+func (f *Follower) Read(now faultlist.Now) (Result, error) {
 	if now.Monotonic.Sub(f.lastSkippedAt) > faultlist.ListFor {
 		f.skippedBytes, f.skippedNew = 0, false
 	}
@@ -87,7 +79,7 @@ func (f *Follower) Read(now Now) (Result, error) {
 	return Result{Faults: f.faults.Report(now), SkippedBytes: f.skippedBytes}, err
 }
 
-func (f *Follower) readAll(now Now) error {
+func (f *Follower) readAll(now faultlist.Now) error {
 	root, err := openDir(f.hostRoot)
 	if source.IsAbsent(err) {
 		f.files, f.listedOnce = nil, true
@@ -121,14 +113,14 @@ func (f *Follower) readAll(now Now) error {
 			err = cmp.Or(err, readErr)
 		case budget <= 0 && log.Backlog() > 0:
 			f.listedAt = time.Time{}
-			err = cmp.Or(err, ErrBehind)
+			err = cmp.Or(err, tail.ErrBehind)
 		}
 	}
 	return err
 }
 
 // relist brings the set of files up to date, and returns those that may hold something new.
-func (f *Follower) relist(root *os.Root, now Now) (changed []*logFile) {
+func (f *Follower) relist(root *os.Root, now faultlist.Now) (changed []*logFile) {
 	var listed []tail.Entry
 	listed, f.listErr = list(root)
 	f.listedAt = now.Monotonic
@@ -156,7 +148,7 @@ func (f *Follower) relist(root *os.Root, now Now) (changed []*logFile) {
 	return changed
 }
 
-func (f *Follower) startFollowing(entry tail.Entry, now Now) *logFile {
+func (f *Follower) startFollowing(entry tail.Entry, now faultlist.Now) *logFile {
 	log := &logFile{File: tail.File{Entry: entry}}
 	if f.listedOnce {
 		return log

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/collect/faultlist"
+	"github.com/fleetmon/fleetmon/internal/collect/hostio/tail"
 	"github.com/fleetmon/fleetmon/internal/collect/source"
 	"github.com/fleetmon/fleetmon/internal/testutil"
 	"github.com/fleetmon/fleetmon/internal/transport"
@@ -48,7 +49,9 @@ func (l *logs) write(file, text string) {
 	testutil.Must(l.t, err)
 }
 
-func (l *logs) read() (Result, error) { return l.Read(Now{Monotonic: l.now, Wall: l.now.Add(l.skew)}) }
+func (l *logs) read() (Result, error) {
+	return l.Read(faultlist.Now{Monotonic: l.now, Wall: l.now.Add(l.skew)})
+}
 
 func (l *logs) faults() []*fleetv1.LogFault {
 	l.t.Helper()
@@ -213,7 +216,7 @@ func TestAnErrorIsFoundOnEitherSideOfABurst(t *testing.T) {
 	l.write(name, ecc+strings.Repeat(noise, (readBudget+chunkBytes)/len(noise)+1000)+ecc)
 	l.write(name+"0", prefix+"Core halted unexpectedly\n")
 	result, err := l.read()
-	testutil.Equal(t, "first read", []any{len(result.Faults), errors.Is(err, ErrBehind)}, []any{2, true})
+	testutil.Equal(t, "first read", []any{len(result.Faults), errors.Is(err, tail.ErrBehind)}, []any{2, true})
 	l.expect("1 core_halted", "2 hbm_uncorrectable")
 }
 
@@ -227,7 +230,7 @@ func TestWhatIsSkippedIsCounted(t *testing.T) {
 		testutil.Must(t, os.Truncate(filepath.Join(l.dir, name), maxBacklog+1000)) // it takes no room on disk
 		l.write(name, "\n"+ecc)
 		result, err := l.read()
-		for errors.Is(err, ErrBehind) {
+		for errors.Is(err, tail.ErrBehind) {
 			result, err = l.read()
 		}
 		testutil.Equal(t, "result", []any{len(result.Faults), int(result.SkippedBytes), err != nil}, []any{1, 1001 + len(ecc), whileRunning})

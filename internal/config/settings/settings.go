@@ -38,7 +38,11 @@ func AddConfigFlag(flags *pflag.FlagSet) {
 // Load fills in the flags that the command line left unset. A key that is no flag
 // is an error, unless elsewhere is set and says that another command takes it.
 func Load(flags *pflag.FlagSet, elsewhere func(key string) bool, sections ...Section) (Origins, error) {
-	return loadAll(flags, elsewhere, sections)
+	origins := Origins{}
+	if err := loadVariables(flags, origins); err != nil || File(flags) == "" {
+		return origins, err
+	}
+	return origins, file{path: File(flags), origins: origins, elsewhere: elsewhere, sections: sections}.load(flags)
 }
 
 // A Section is a key of the file that holds a list of entries, and has no flag.
@@ -53,19 +57,11 @@ type Section struct {
 
 // Read is Load for a program that does not share its file with other commands.
 func Read(flags *pflag.FlagSet, sections ...Section) (Origins, error) {
-	return loadAll(flags, nil, sections)
+	return Load(flags, nil, sections...)
 }
 
 // File returns the value of --config.
 func File(flags *pflag.FlagSet) string { return flags.Lookup(configFlag).Value.String() }
-
-func loadAll(flags *pflag.FlagSet, elsewhere func(string) bool, sections []Section) (Origins, error) {
-	origins := Origins{}
-	if err := loadVariables(flags, origins); err != nil || File(flags) == "" {
-		return origins, err
-	}
-	return origins, file{path: File(flags), origins: origins, elsewhere: elsewhere, sections: sections}.load(flags)
-}
 
 // isSetting reports whether a flag may be set by a variable or the file. Those that ask for an action may
 // not: FLEET_VERSION is a likely name for something else, and check-config in a file would stop every start.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -88,18 +87,12 @@ func (h *Host) log(severity, place string, lines []string) error {
 	return h.edit(func(f *files) {
 		const name = "tpu_driver.host.user.log.INFO.20260101-000000.4001"
 		f.link("tmp/tpu_logs/tpu_driver.INFO", name)
-		f.do("tmp/tpu_logs/"+name, func(full string) error {
-			file, err := os.OpenFile(full, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			for _, line := range lines {
-				stamp := time.Now().Format("0102 15:04:05.000000")
-				_, err = fmt.Fprintf(file, "%s%s    4001 %s] %s\n", severity, stamp, place, line)
-			}
-			return err
-		})
+		var text strings.Builder
+		for _, line := range lines {
+			stamp := time.Now().Format("0102 15:04:05.000000")
+			fmt.Fprintf(&text, "%s%s    4001 %s] %s\n", severity, stamp, place, line)
+		}
+		f.append("tmp/tpu_logs/"+name, text.String())
 	})
 }
 

@@ -81,7 +81,7 @@ var ActionRuns = Listing[actionRun]{
 		{"STATE", 0, func(r actionRun) string { return actionState(r.GetState()) }},
 		{"EXIT CODE", Right, func(r actionRun) string {
 			if r.ExitCode == nil {
-				return readout.Text("")
+				return readout.Missing
 			}
 			return strconv.Itoa(int(r.GetExitCode()))
 		}},

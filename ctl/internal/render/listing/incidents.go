@@ -72,29 +72,19 @@ var PastIncidents = Listing[incident]{
 // IncidentTable returns the table of some open and past incidents, with their times in zone. The wide table has one
 // line for each. The narrow one puts an incident's summary below its row, wrapped to the width.
 func IncidentTable(incidents []incident, clusters Clusters, zone *time.Location, wide bool, width int) []string {
-	lines := Listing[incident]{Columns: pastIncidentColumns(incidents, zone, wide)}.In(clusters).Table(incidents, wide)
-	if wide {
-		return lines
-	}
-	table := []string{lines[0]}
-	for i, in := range incidents {
-		table = append(table, lines[1+i])
-		table = append(table, wrapText("  ", "  ", Summary(in), width)...)
-	}
-	return table
+	l := Listing[incident]{Columns: pastIncidentColumns(incidents, zone, wide)}.In(clusters)
+	return l.tableWithDetails(incidents, wide, func(in incident) []string {
+		return wrapText("  ", "  ", Summary(in), width)
+	})
 }
 
 func pastIncidentColumns(incidents []incident, zone *time.Location, wide bool) []Column[incident] {
-	layout := "01-02 15:04"
-	if wide {
-		layout = time.DateTime
-	}
 	opened := func(i incident) time.Time { return i.GetStartedAt().AsTime().In(zone) }
 	var times []time.Time
 	for _, i := range incidents {
 		times = append(times, opened(i))
 	}
-	inZone, layout := nameZone(times, layout)
+	inZone, layout := timeColumnFormat(times, wide)
 	return []Column[incident]{
 		{"ID", 0, incident.GetId},
 		{"KIND", 0, incident.GetKind},

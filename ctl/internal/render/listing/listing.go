@@ -106,6 +106,20 @@ func (l Listing[T]) Table(rows []T, wide bool) []string {
 	return lines
 }
 
+// tableWithDetails is Table with some more lines below each row. A wide table has none, as it has columns for them.
+func (l Listing[T]) tableWithDetails(rows []T, wide bool, details func(T) []string) []string {
+	lines := l.Table(rows, wide)
+	if wide {
+		return lines
+	}
+	table := []string{lines[0]}
+	for i, row := range rows {
+		table = append(table, lines[1+i])
+		table = append(table, details(row)...)
+	}
+	return table
+}
+
 // wrapText breaks a text into lines of at most width columns. The first starts with prefix, and the rest with indent.
 // It breaks only at spaces, so that names and flags stay whole.
 func wrapText(prefix, indent, text string, width int) (lines []string) {

@@ -28,14 +28,19 @@ func periodHeading(subject string, reply OfPeriod, zone *time.Location) []string
 	return lines
 }
 
-// nameZone returns what follows the header of a column of times, and the layout of its cells. The header names the
-// zone, unless the clocks were changed between two of the times. Each cell then does.
-func nameZone(times []time.Time, layout string) (afterHeader, cellLayout string) {
+// timeColumnFormat returns what follows the header of a column of times, and the layout of its cells. The header names
+// the zone, unless the clocks were changed between two of the times. Each cell then does.
+func timeColumnFormat(times []time.Time, wide bool) (afterHeader, layout string) {
+	layout = "01-02 15:04"
+	if wide {
+		layout = time.DateTime
+	}
 	var names []string
 	for _, t := range times {
 		names = append(names, t.Format("MST"))
 	}
-	if names = slices.Compact(names); len(names) == 1 {
+	names = slices.Compact(names)
+	if len(names) == 1 {
 		return " (" + names[0] + ")", layout
 	}
 	return "", layout + " MST"

@@ -95,31 +95,22 @@ var RunHosts = Listing[runHost]{
 // RunTable returns the table of some runs, with their times in zone. The wide table has one line for each run. The
 // narrow one gives a run's fault a second line, so that it fits 80 columns with names of the usual length.
 func RunTable(runs []run, clusters Clusters, zone *time.Location, wide bool) []string {
-	lines := Listing[run]{Columns: runColumns(runs, zone, wide)}.In(clusters).Table(runs, wide)
-	if wide {
-		return lines
-	}
-	table := []string{lines[0]}
-	for i, r := range runs {
-		table = append(table, lines[1+i])
-		if fault := runtext.Fault(r); fault != "" {
-			table = append(table, "  "+runtext.BlameAndFault(r))
+	l := Listing[run]{Columns: runColumns(runs, zone, wide)}.In(clusters)
+	return l.tableWithDetails(runs, wide, func(r run) []string {
+		if runtext.Fault(r) == "" {
+			return nil
 		}
-	}
-	return table
+		return []string{"  " + runtext.BlameAndFault(r)}
+	})
 }
 
 func runColumns(runs []run, zone *time.Location, wide bool) []Column[run] {
-	layout := "01-02 15:04"
-	if wide {
-		layout = time.DateTime
-	}
 	var times []time.Time
 	for _, r := range runs {
 		end := cmp.Or(r.GetEndedAt(), r.GetStartedAt())
 		times = append(times, r.GetStartedAt().AsTime().In(zone), end.AsTime().In(zone))
 	}
-	inZone, layout := nameZone(times, layout)
+	inZone, layout := timeColumnFormat(times, wide)
 	return []Column[run]{
 		{"ID", 0, run.GetId},
 		{"SLICE", 0, func(r run) string { return hostlist.Short(r.GetSlices(), 24) }},

@@ -36,10 +36,13 @@ var (
 		{"unwatched", "The time in which their use is not known.", usage.GetUnwatchedHours},
 	}
 	// narrowUsageParts has one part in place of the three that incidents cause.
-	narrowUsageParts = slices.Replace(slices.Clone(usageParts), 2, 5, usagePart{"lost", "", func(u usage) float64 {
-		return u.GetStalledHours() + u.GetFaultHours() + u.GetPreemptedHours()
-	}})
+	narrowUsageParts = slices.Replace(slices.Clone(usageParts), 2, 5, usagePart{"lost", "", LostHours})
 )
+
+// LostHours returns the chip-hours that were lost to stalls, faults and preemptions.
+func LostHours(u *fleetv1.ChipHours) float64 {
+	return u.GetStalledHours() + u.GetFaultHours() + u.GetPreemptedHours()
+}
 
 // UsageReport is the usage of one cluster, or of several added up. Its Currency is empty unless all prices are in one.
 type UsageReport struct {
@@ -106,7 +109,7 @@ func UsageTable(by string, reply UsageReport, wide bool, width int) []string {
 		return lines
 	}
 	lines = table(narrowUsageParts)
-	if narrowUsageParts[2].hours(total) == 0 {
+	if LostHours(total) == 0 {
 		return lines
 	}
 	return append(lines, "", fmt.Sprintf("Lost chip-hours: %s stalled, %s to faults, %s preempted",
@@ -171,7 +174,7 @@ func usageCostColumns(reply UsageReport, wide bool) []Column[usage] {
 	}
 	cost := Column[usage]{header, Right, func(u usage) string {
 		if u.Cost == nil {
-			return readout.Text("")
+			return readout.Missing
 		}
 		return fmt.Sprintf("%.*f", decimals, u.GetCost())
 	}}
