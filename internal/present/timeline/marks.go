@@ -17,8 +17,8 @@ type Mark struct {
 	Incident *fleetv1.Incident
 	// Start and End are cut to the chart's period. They can be equal.
 	Start, End time.Time
-	// StartsEarlier and EndsLater say that it reaches past that end of the period. One that is not over ends later.
-	StartsEarlier, EndsLater bool
+	// EndsLater says that it goes on after the period, as one that is not over does.
+	EndsLater bool
 }
 
 // RunMarks returns the runs to mark, the oldest first, and how many it left out. If there are more than most, it
@@ -50,7 +50,7 @@ func newMark(series *fleetv1.GetSeriesResponse, start, end *timestamppb.Timestam
 	since, until := Period(series)
 	m = Mark{Start: start.AsTime(), End: end.AsTime()}
 	if m.Start.Before(since) {
-		m.Start, m.StartsEarlier = since, true
+		m.Start = since
 	}
 	if end == nil || m.End.After(until) {
 		m.End, m.EndsLater = until, true

@@ -88,7 +88,7 @@ func TestMarksAreCutAndChosen(t *testing.T) {
 	}
 	runs, omitted := RunMarks(series, 2)
 	testutil.Equal(t, "runs", []any{runs[0].Run.Id, runs[1].Run.Id, omitted}, []any{"long", "failed", 1})
-	testutil.Equal(t, "the start", []any{runs[0].Start, runs[0].StartsEarlier}, []any{minute(0).AsTime(), true})
+	testutil.Equal(t, "the start", runs[0].Start, minute(0).AsTime())
 	incidents, omitted := IncidentMarks(series, 1)
 	open := incidents[0]
 	testutil.Equal(t, "incidents", []any{open.Incident.Id, open.End, open.EndsLater, omitted},
