@@ -11,10 +11,10 @@ import (
 // statusOf is the line that systemctl status shows. It holds nothing that changes with each report.
 func statusOf(report *fleetv1.Report, unsent error) string {
 	chips := "unknown"
-	var troubles []string
+	var failing []string
 	for _, status := range report.GetSources() {
 		if vocab.Failing(status.GetState()) {
-			troubles = append(troubles, vocab.Word(status.GetSource())+" "+vocab.Word(status.GetState()))
+			failing = append(failing, vocab.Word(status.GetSource())+" "+vocab.Word(status.GetState()))
 		} else if status.GetSource() == fleetv1.Source_SOURCE_PCI && status.GetState() == fleetv1.SourceState_SOURCE_STATE_OK {
 			chips = fmt.Sprint(len(report.GetChips()))
 		}
@@ -27,8 +27,8 @@ func statusOf(report *fleetv1.Report, unsent error) string {
 	if slice := report.GetMembership().GetName(); slice != "" {
 		line += "; slice: " + slice
 	}
-	if len(troubles) > 0 {
-		line += "; sources: " + strings.Join(troubles, ", ")
+	if len(failing) > 0 {
+		line += "; sources: " + strings.Join(failing, ", ")
 	}
 	return line
 }

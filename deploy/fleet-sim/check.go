@@ -95,7 +95,7 @@ func (o observation) checkFault(f fault) error {
 	return nil
 }
 
-// checkRun checks that exactly one run on the fault's slice came to a bad end, and how.
+// checkRun checks that exactly one run on the fault's slice failed or was preempted, and how.
 func (o observation) checkRun(f fault) error {
 	want := runRow{Outcome: f.kind.want.run, Blame: f.kind.want.blame, Class: f.kind.want.class}
 	if want.Outcome == failed {
@@ -131,8 +131,8 @@ func (o observation) infoAlert(f fault) *alertRow {
 	return nil
 }
 
-// unpaged says where a fault that pages nobody shows.
-func (o observation) unpaged(f fault) string {
+// whereShown says where a fault that pages nobody shows.
+func (o observation) whereShown(f fault) string {
 	alert := o.infoAlert(f)
 	if alert == nil {
 		return "fleetctl ps shows a leftover on " + f.host

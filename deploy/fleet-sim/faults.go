@@ -66,7 +66,7 @@ func parseFault(text string, fleet []slice, earlier []fault) (fault, error) {
 			return f, fmt.Errorf("%s has chips 0 to %d", f.host, s.chips-1)
 		}
 	}
-	return f, f.checkBeside(earlier)
+	return f, f.checkSharedSlice(earlier)
 }
 
 func unknownKind(name string) error {
@@ -96,8 +96,8 @@ func findHost(name string, fleet []slice) (index, worker int, err error) {
 		name, first.hostName(0), first.hostName(first.hosts-1))
 }
 
-// checkBeside refuses a fault whose outcome another on its slice would change.
-func (f fault) checkBeside(others []fault) error {
+// checkSharedSlice refuses a fault whose outcome another on its slice would change.
+func (f fault) checkSharedSlice(others []fault) error {
 	for _, other := range others {
 		for _, k := range []*kind{f.kind, other.kind} {
 			if other.slice == f.slice && !k.sharesSlice {

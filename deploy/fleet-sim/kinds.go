@@ -10,8 +10,8 @@ import (
 const (
 	// stalledAfter replaces the default of ten minutes, so that the demo pages for a hang quickly.
 	stalledAfter = 10 * time.Second
-	// moment is the time from a fault to its effect on the other hosts.
-	moment = 2 * time.Second
+	// spreadDelay is the time from a fault to its effect on the other hosts.
+	spreadDelay = 2 * time.Second
 
 	resolves = "; its alert resolves in 30 s"
 )
@@ -56,8 +56,8 @@ var kinds = []kind{
 		prepare:  func(_ *options, s *slice) { s.Preemptible = true },
 		stages: []stage{
 			{text: "the cloud gives notice that it preempts {slice}", do: target.announcePreemption},
-			{after: moment, text: "the job on {slice} is stopped", do: target.stopJob},
-			{after: moment, text: "the hosts of {slice} shut down", do: target.shutDown},
+			{after: spreadDelay, text: "the job on {slice} is stopped", do: target.stopJob},
+			{after: spreadDelay, text: "the hosts of {slice} shut down", do: target.shutDown},
 		},
 		healing: stage{text: "{slice} boots, and its job is launched again", do: target.bootAndLaunch, relaunches: true},
 		want:    outcome{incident: "SlicePreempted", run: "preempted", class: "preemption"},
@@ -81,7 +81,7 @@ var kinds = []kind{
 		stages: []stage{
 			{text: "the job on {slice} hangs, with all its hosts at the same place", do: target.blockJob},
 			{
-				after: moment,
+				after: spreadDelay,
 				text:  "Megascale's coordinator logs a digest that blames a chip of {host}",
 				do:    target.logHangDigest,
 			},
@@ -124,49 +124,49 @@ var kinds = []kind{
 	{
 		name: "checksum", help: "the chip computes data with a wrong checksum",
 		ofChip: true, needsJob: true,
-		stages:  crash("{chip} computes data with a wrong checksum", target.logChecksumMismatch, workerIsMissed),
+		stages:  crash("{chip} computes data with a wrong checksum", target.logChecksumMismatch, workerIsLost),
 		healing: relaunch,
 		want:    infrastructureFails(signature.Corruption),
 	},
 	{
 		name: "halt", help: "a core of the chip halts on a failed check",
 		ofChip: true, needsJob: true,
-		stages:  crash("a core of {chip} halts", target.logHalt, workerIsMissed),
+		stages:  crash("a core of {chip} halts", target.logHalt, workerIsLost),
 		healing: relaunch,
 		want:    jobFails(signature.Halt),
 	},
 	{
 		name: "program", help: "the job's program causes a fatal error on the chip",
 		ofChip: true, needsJob: true,
-		stages:  crash("the job's program causes a fatal error on {chip}", fatalError("USER"), workerIsMissed),
+		stages:  crash("the job's program causes a fatal error on {chip}", fatalError("USER"), workerIsLost),
 		healing: relaunch,
 		want:    jobFails(signature.Program),
 	},
 	{
 		name: "peer", help: "the host's process exits, and the others miss it",
 		needsJob: true, needsPeers: true,
-		stages:  crash("the script on {host} raises an exception", logNothing, workerIsMissed),
+		stages:  crash("the script on {host} raises an exception", logNothing, workerIsLost),
 		healing: relaunch,
 		want:    jobFails(signature.Peer),
 	},
 	{
 		name: "hbm-oom", help: "the job runs out of the chip's memory",
 		ofChip: true, needsJob: true,
-		stages:  crash("the job runs out of memory on {chip}", target.logOutOfHBM, workerIsMissed),
+		stages:  crash("the job runs out of memory on {chip}", target.logOutOfHBM, workerIsLost),
 		healing: relaunch,
 		want:    jobFails(signature.DeviceMemory),
 	},
 	{
 		name: "host-oom", help: "the kernel kills the job for lack of memory",
 		needsJob: true,
-		stages:   crash("{host} runs out of memory", target.logOOMKill, workerIsMissed),
+		stages:   crash("{host} runs out of memory", target.logOOMKill, workerIsLost),
 		healing:  relaunch,
 		want:     jobFails(signature.HostMemory),
 	},
 	{
 		name: "unknown", help: "libtpu logs a fatal line that no signature matches",
 		needsJob: true,
-		stages:   crash("libtpu on {host} fails a check that fleetmon does not know", target.logFailedCheck, workerIsMissed),
+		stages:   crash("libtpu on {host} fails a check that fleetmon does not know", target.logFailedCheck, workerIsLost),
 		healing:  relaunch,
 		want:     jobFails(signature.Unknown),
 	},
@@ -175,10 +175,10 @@ var kinds = []kind{
 		ofChip: true, needsJob: true,
 		stages: []stage{
 			{text: "the job on {slice} ends", do: target.stopJob},
-			{after: moment, text: "the job on {slice} is launched again", do: target.launchAndWait},
-			{after: moment, needsNewRun: true, text: "{chip} is busy, and the process there ends", do: target.failToOpen},
+			{after: spreadDelay, text: "the job on {slice} is launched again", do: target.launchAndWait},
+			{after: spreadDelay, needsNewRun: true, text: "{chip} is busy, and the process there ends", do: target.failToOpen},
 			{
-				after: moment, onOtherHosts: true,
+				after: spreadDelay, onOtherHosts: true,
 				text: "the other hosts of {slice} cannot start a session, and end",
 				do:   target.failStart,
 			},
@@ -192,7 +192,7 @@ var kinds = []kind{
 		stages: []stage{
 			{text: "the job on {slice} ends, but its process on {host} keeps the chips", do: target.leaveProcess},
 			{
-				after: moment,
+				after: spreadDelay,
 				text:  "the job is launched again, finds the chips of {host} busy, and waits",
 				do:    target.launchBesideLeftover,
 			},
@@ -226,12 +226,12 @@ var kinds = []kind{
 // The stages that several kinds share.
 var (
 	sessionFails = stage{
-		after: moment, onOtherHosts: true,
+		after: spreadDelay, onOtherHosts: true,
 		text: "the other hosts of {slice} lose their session, and end", do: target.failSession,
 	}
-	workerIsMissed = stage{
-		after: moment, onOtherHosts: true,
-		text: "the other hosts of {slice} miss a worker, and end", do: target.missWorker,
+	workerIsLost = stage{
+		after: spreadDelay, onOtherHosts: true,
+		text: "the other hosts of {slice} miss a worker, and end", do: target.loseWorker,
 	}
 	chipReturns = stage{text: "{chip} is back" + resolves, do: target.restoreChip}
 	relaunch    = stage{text: "the job on {slice} is launched again", do: target.launchJob, relaunches: true}

@@ -84,8 +84,8 @@ func (t target) logHangDigest() error {
 			"    Potential culprit workers: slice0-task%[2]d:%[1]s", t.host.Name, t.host.Worker)))
 }
 
-// follow has each of the other hosts log a line and end. The master first logs its own lines.
-func (t target) follow(line string, ofMaster ...string) error {
+// failOthers has each of the other hosts log a line and end. The master first logs its own lines.
+func (t target) failOthers(line string, ofMaster ...string) error {
 	return t.onOthers(func(host *simhost.Host) error {
 		var err error
 		if host == t.master() {
@@ -100,21 +100,21 @@ func sliceFailure(reason string) string {
 }
 
 func (t target) failSession() error {
-	return t.follow(sliceFailure("CHIP_DRIVER_ERROR"), fmt.Sprintf(
+	return t.failOthers(sliceFailure("CHIP_DRIVER_ERROR"), fmt.Sprintf(
 		"Session master detected TPU session error from worker %s:8471. The reporting TPU chip locations are:%s",
 		t.host.Name, t.location()))
 }
 
-func (t target) missWorker() error {
+func (t target) loseWorker() error {
 	if t.host == t.master() {
-		return t.follow("Lost connection to the SliceBuilder controller task (normally worker task 0).")
+		return t.failOthers("Lost connection to the SliceBuilder controller task (normally worker task 0).")
 	}
-	return t.follow(sliceFailure("WORKER_UNAVAILABLE"), fmt.Sprintf(
+	return t.failOthers(sliceFailure("WORKER_UNAVAILABLE"), fmt.Sprintf(
 		"Session manager lost connection from worker with address %s:8471. It has missed 6 health checks.", t.host.Name))
 }
 
 func (t target) failStart() error {
-	return t.follow("MaybeInitializeSliceBuilder failed: INTERNAL: GRPC_ERROR error message: START_SESSION failed.")
+	return t.failOthers("MaybeInitializeSliceBuilder failed: INTERNAL: GRPC_ERROR error message: START_SESSION failed.")
 }
 
 // podFails returns a stage's action, in which the pod on a Spyre card logs a RAS record and ends.

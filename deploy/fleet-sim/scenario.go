@@ -12,8 +12,8 @@ import (
 	"github.com/fleetmon/fleetmon/internal/sim/simfleet"
 )
 
-// lookEvery is how often the aggregator is asked about a fault whose outcome is still awaited.
-const lookEvery = 250 * time.Millisecond
+// checkEvery is how often the aggregator is asked about a fault whose outcome is still awaited.
+const checkEvery = 250 * time.Millisecond
 
 // logIndent lines up the further lines of a log entry with its text.
 var logIndent = strings.Repeat(" ", 21)
@@ -22,15 +22,15 @@ var logIndent = strings.Repeat(" ", 21)
 type scenario struct {
 	sim    simulation
 	out    io.Writer
-	faults []*playing
+	faults []*activeFault
 
 	pages       []simfleet.Page
-	lookedAt    time.Time
+	checkedAt   time.Time
 	lastStageAt time.Time
 }
 
-// playing is a fault in the course of its stages.
-type playing struct {
+// activeFault is a fault and its progress through its stages.
+type activeFault struct {
 	fault
 	target target
 	// stages holds those that are still to come. The first is due its delay after lastStageAt.
@@ -39,7 +39,7 @@ type playing struct {
 	injectedAt  time.Time
 	healedAt    time.Time
 	// problem says what is still wrong with the fault's outcome, and healProblem with that of its healing.
-	// Each stays nil once it has been.
+	// Once one is nil, it stays nil.
 	problem     error
 	healProblem error
 }
@@ -50,7 +50,7 @@ func newScenario(sim simulation) *scenario {
 	s := &scenario{sim: sim, out: sim.streams.Out, lastStageAt: time.Now()}
 	blockers := map[string]int{}
 	for _, f := range sim.faults {
-		p := &playing{
+		p := &activeFault{
 			fault:       f,
 			target:      findTarget(sim.fleet, f, blockers),
 			stages:      f.stages(sim.slices[f.slice], sim.heal),
@@ -72,18 +72,18 @@ func (s *scenario) play(ctx context.Context, enough func() bool) (err error) {
 			err = errors.Join(err, s.advance(ctx, p))
 		}
 		s.takePages()
-		if s.awaitsOutcome() && time.Since(s.lookedAt) >= lookEvery {
-			s.look(ctx)
+		if s.awaitsOutcome() && time.Since(s.checkedAt) >= checkEvery {
+			s.checkOutcomes(ctx)
 		}
 		return err != nil || enough()
 	})
 	return err
 }
 
-// playBehind plays the scenario while another program has the terminal, and prints the log after that has exited.
-func (s *scenario) playBehind(ctx context.Context, foreground func(context.Context) error) error {
-	var behind strings.Builder
-	s.out = &behind
+// playInBackground plays the scenario while another program has the terminal, and prints the log after that has exited.
+func (s *scenario) playInBackground(ctx context.Context, foreground func(context.Context) error) error {
+	var heldLog strings.Builder
+	s.out = &heldLog
 	ctx, cancel := context.WithCancel(ctx)
 	played := make(chan error, 1)
 	go func() {
@@ -93,13 +93,13 @@ func (s *scenario) playBehind(ctx context.Context, foreground func(context.Conte
 	err := foreground(ctx)
 	cancel()
 	err = errors.Join(err, <-played)
-	fmt.Fprint(s.sim.streams.Out, behind.String())
+	fmt.Fprint(s.sim.streams.Out, heldLog.String())
 	return err
 }
 
 // advance applies a fault's next stage, if it is due. A stage's delay counts from when the one before it was applied,
 // so that a busy machine does not run them together.
-func (s *scenario) advance(ctx context.Context, p *playing) error {
+func (s *scenario) advance(ctx context.Context, p *activeFault) error {
 	if len(p.stages) == 0 || time.Since(p.lastStageAt) < p.stages[0].after {
 		return nil
 	}
@@ -131,17 +131,17 @@ func (s *scenario) takePages() {
 	}
 }
 
-func (p *playing) unsettled() bool { return p.problem != nil || p.healProblem != nil }
+func (p *activeFault) unsettled() bool { return p.problem != nil || p.healProblem != nil }
 
 func (s *scenario) awaitsOutcome() bool {
-	begun := func(p *playing) bool { return p.unsettled() && !p.injectedAt.IsZero() }
+	begun := func(p *activeFault) bool { return p.unsettled() && !p.injectedAt.IsZero() }
 	return slices.ContainsFunc(s.faults, begun) && time.Since(s.lastStageAt) < s.sim.timeout
 }
 
-// look compares what the aggregator says now with what each fault must lead to.
-func (s *scenario) look(ctx context.Context) {
+// checkOutcomes compares what the aggregator says now with what each fault must lead to.
+func (s *scenario) checkOutcomes(ctx context.Context) {
 	seen, err := s.sim.observe(ctx)
-	s.lookedAt = time.Now()
+	s.checkedAt = time.Now()
 	if err != nil {
 		return
 	}
@@ -150,7 +150,7 @@ func (s *scenario) look(ctx context.Context) {
 		if p.problem != nil && !p.injectedAt.IsZero() {
 			p.problem = seen.checkFault(p.fault)
 			if p.problem == nil && !p.kind.want.pages {
-				s.log(time.Now(), "no page:   "+seen.unpaged(p.fault))
+				s.log(time.Now(), "no page:   "+seen.whereShown(p.fault))
 			}
 		}
 		if p.healProblem != nil && !p.healedAt.IsZero() {
@@ -161,13 +161,13 @@ func (s *scenario) look(ctx context.Context) {
 
 // over reports whether all stages have been applied, and their outcomes have come or are overdue.
 func (s *scenario) over() bool {
-	return !slices.ContainsFunc(s.faults, func(p *playing) bool { return len(p.stages) > 0 }) && !s.awaitsOutcome()
+	return !slices.ContainsFunc(s.faults, func(p *activeFault) bool { return len(p.stages) > 0 }) && !s.awaitsOutcome()
 }
 
 // firstFaultsShown reports whether the outcome of each fault has come or is overdue. It leaves out the faults that were
 // given a longer delay than the default.
 func (s *scenario) firstFaultsShown() bool {
-	return !slices.ContainsFunc(s.faults, func(p *playing) bool {
+	return !slices.ContainsFunc(s.faults, func(p *activeFault) bool {
 		overdue := !p.injectedAt.IsZero() && time.Since(p.lastStageAt) >= s.sim.timeout
 		return p.after <= defaultDelay && p.problem != nil && !overdue
 	})

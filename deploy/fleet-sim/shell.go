@@ -31,7 +31,7 @@ func (s simulation) openShell(ctx context.Context, scenario *scenario) error {
 	}
 	fmt.Fprintf(s.streams.Out, "\nIn this shell, fleetctl talks to the simulated fleet, for up to %s.\n"+
 		"Start with fleetctl top. To stop, type exit.\n", readout.RoughAge(s.lifetime))
-	return scenario.playBehind(ctx, func(ctx context.Context) error { return s.runShell(ctx, env) })
+	return scenario.playInBackground(ctx, func(ctx context.Context) error { return s.runShell(ctx, env) })
 }
 
 // shellEnvironment puts fleetctl on the PATH, and points it at the simulated aggregator. It leaves out the user's own

@@ -69,7 +69,7 @@ func simulate(ctx context.Context, o options, streams ctl.Streams) (err error) {
 		fmt.Fprintln(streams.Out, "In top, [ goes back to the last incident. While it runs, try in another terminal:")
 		s.suggest(s.suggestions())
 	}
-	return scenario.playBehind(ctx, func(ctx context.Context) error {
+	return scenario.playInBackground(ctx, func(ctx context.Context) error {
 		return s.fleetctl(ctx, streams, "top", "--once=false")
 	})
 }

@@ -26,8 +26,8 @@ type Host struct {
 	Report *fleetv1.Report
 	// Detail is nil if there is no recent one.
 	Detail *fleetv1.Detail
-	// Silence, if set, is a note that says that the report is old. Only metrics that change slowly are then shown.
-	Silence string
+	// StaleNote, if set, says that the report is old. Only metrics that change slowly are then shown.
+	StaleNote string
 }
 
 // entry declares one metric.
@@ -44,44 +44,44 @@ type entry struct {
 	ifEmptyCoversAbsent bool
 	// ifUnused is the note when the agent does not read the source at all.
 	ifUnused string
-	// showWhenSilent keeps the rows of the last report on show while the host is silent.
-	showWhenSilent bool
+	// showWhenStale keeps the rows of the last report on show while the host does not report.
+	showWhenStale bool
 }
 
 // catalog lists the metrics in the order in which they are shown. To add a table, add an entry here.
 var catalog = slices.Concat(
 	[]entry{
-		{name: "host", source: fleetv1.Source_SOURCE_HOST_FACTS, build: hostFacts, showWhenSilent: true},
-		{name: "sources", build: sources, showWhenSilent: true},
+		{name: "host", source: fleetv1.Source_SOURCE_HOST_FACTS, build: hostFacts, showWhenStale: true},
+		{name: "sources", build: sources, showWhenStale: true},
 		{
-			name:           "notices",
-			family:         accel.TPU,
-			source:         fleetv1.Source_SOURCE_NOTICES,
-			build:          notices,
-			ifEmpty:        "no preemption or maintenance is announced",
-			ifUnused:       "the agent reads no metadata service",
-			showWhenSilent: true,
+			name:          "notices",
+			family:        accel.TPU,
+			source:        fleetv1.Source_SOURCE_NOTICES,
+			build:         notices,
+			ifEmpty:       "no preemption or maintenance is announced",
+			ifUnused:      "the agent reads no metadata service",
+			showWhenStale: true,
 		},
 		{
-			name:           "pci",
-			source:         fleetv1.Source_SOURCE_PCI,
-			build:          functions,
-			ifEmpty:        "no accelerator is on the PCI bus",
-			showWhenSilent: true,
+			name:          "pci",
+			source:        fleetv1.Source_SOURCE_PCI,
+			build:         functions,
+			ifEmpty:       "no accelerator is on the PCI bus",
+			showWhenStale: true,
 		},
 		{
-			name:           "pcie_peers",
-			family:         accel.Spyre,
-			source:         fleetv1.Source_SOURCE_PCI,
-			build:          peers,
-			showWhenSilent: true,
+			name:          "pcie_peers",
+			family:        accel.Spyre,
+			source:        fleetv1.Source_SOURCE_PCI,
+			build:         peers,
+			showWhenStale: true,
 		},
 		{
-			name:           "holders",
-			source:         fleetv1.Source_SOURCE_HOLDERS,
-			build:          holders,
-			ifEmpty:        "no process holds a chip",
-			showWhenSilent: true,
+			name:          "holders",
+			source:        fleetv1.Source_SOURCE_HOLDERS,
+			build:         holders,
+			ifEmpty:       "no process holds a chip",
+			showWhenStale: true,
 		},
 		{
 			name:    AIUSMI,
@@ -104,20 +104,20 @@ var catalog = slices.Concat(
 			ifEmpty: notServed,
 		},
 		{
-			name:           "runtime_errors",
-			family:         accel.TPU,
-			source:         fleetv1.Source_SOURCE_CORES,
-			build:          runtimeErrors,
-			ifEmpty:        "the runtime reports no error",
-			showWhenSilent: true,
+			name:          "runtime_errors",
+			family:        accel.TPU,
+			source:        fleetv1.Source_SOURCE_CORES,
+			build:         runtimeErrors,
+			ifEmpty:       "the runtime reports no error",
+			showWhenStale: true,
 		},
 		{
-			name:           "log_faults",
-			family:         accel.TPU,
-			source:         fleetv1.Source_SOURCE_LOGS,
-			build:          logFaults,
-			ifEmpty:        "libtpu has logged no fault in the last 30 min",
-			showWhenSilent: true,
+			name:          "log_faults",
+			family:        accel.TPU,
+			source:        fleetv1.Source_SOURCE_LOGS,
+			build:         logFaults,
+			ifEmpty:       "libtpu has logged no fault in the last 30 min",
+			showWhenStale: true,
 		},
 	},
 	tpuEntries(
@@ -216,17 +216,17 @@ func All(h Host) (all []*fleetv1.Metric) {
 		switch {
 		case len(m.GetRows()) == 0 && e.family != nil && e.family != family:
 			continue
-		case h.Silence != "" && (!e.showWhenSilent || len(m.GetRows()) == 0):
-			m = &fleetv1.Metric{Name: e.name, Note: h.Silence}
-		case h.Silence != "":
-			m.Note = "from its last report: " + h.Silence
+		case h.StaleNote != "" && (!e.showWhenStale || len(m.GetRows()) == 0):
+			m = &fleetv1.Metric{Name: e.name, Note: h.StaleNote}
+		case h.StaleNote != "":
+			m.Note = "from its last report: " + h.StaleNote
 		case len(m.GetRows()) == 0:
 			m = &fleetv1.Metric{Name: e.name, Note: cmp.Or(m.GetNote(), e.whyEmpty(h))}
 		}
 		all = append(all, m)
 	}
 	for _, m := range h.Detail.GetMetrics() {
-		if !Known(m.GetName()) && h.Silence == "" {
+		if !Known(m.GetName()) && h.StaleNote == "" {
 			all = append(all, m)
 		}
 	}

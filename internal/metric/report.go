@@ -106,21 +106,23 @@ func functions(name string, h Host) Table {
 
 // peers lists cards, and virtual functions only where the host shows no card, as on s390x.
 func peers(name string, h Host) Table {
-	var cards [2][]*fleetv1.BusChip
+	var cards, virtual []*fleetv1.BusChip
 	for _, chip := range h.Report.GetChips() {
-		if accel.TraitsOf(chip.GetKind()).PeerTiers && chip.GetVirtual() {
-			cards[1] = append(cards[1], chip)
-		} else if accel.TraitsOf(chip.GetKind()).PeerTiers {
-			cards[0] = append(cards[0], chip)
+		switch {
+		case !accel.TraitsOf(chip.GetKind()).PeerTiers:
+		case chip.GetVirtual():
+			virtual = append(virtual, chip)
+		default:
+			cards = append(cards, chip)
 		}
 	}
-	if len(cards[0]) == 0 {
-		cards[0] = cards[1]
+	if len(cards) == 0 {
+		cards = virtual
 	}
 	t := New(name, "pci_address", "numa_node", "tier_0", "tier_1", "tier_2")
-	for _, card := range cards[0] {
+	for _, card := range cards {
 		var tiers [3][]string
-		for _, other := range cards[0] {
+		for _, other := range cards {
 			if tier := accel.PeerTier(card, other); other != card {
 				tiers[tier] = append(tiers[tier], other.GetPciAddress())
 			}

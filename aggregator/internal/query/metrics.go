@@ -21,7 +21,7 @@ func (v View) Metrics(name string) ([]*fleetv1.Metric, error) {
 	}
 	known := metric.Host{Report: host.Report}
 	if !v.Clock.Up(host) {
-		known.Silence = fmt.Sprintf(
+		known.StaleNote = fmt.Sprintf(
 			"the host is %s; its last report was %s ago",
 			vocab.Word(v.Clock.Host(host)),
 			v.Clock.Now.Sub(host.LastHeard).Round(time.Second),

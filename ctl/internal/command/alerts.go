@@ -28,7 +28,7 @@ the evidence, the next step and the runbook. For a slice named test, write: aler
 		Example: "  fleetctl alerts train -o wide\n  fleetctl alerts -o json | jq '.[] | select(.silenced | not)'",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			answers, err := gather(cmd.Context(), a, withArgument(client.Client.Incidents, sliceArg(args)))
+			answers, err := gather(cmd.Context(), a, withArgument(client.Client.Incidents, firstArg(args)))
 			if err != nil {
 				return err
 			}
@@ -69,7 +69,7 @@ came back. It can take half a minute. Exit 1 if any failed, or if there is no re
 				const format = "this sends real notifications; choose from %s with --context, or give --context all"
 				return usageError(format, strings.Join(a.chosenNames(), ", "))
 			}
-			answers, err := gather(cmd.Context(), a, testReceivers(sliceArg(args)))
+			answers, err := gather(cmd.Context(), a, testReceivers(firstArg(args)))
 			if err != nil {
 				return err
 			}

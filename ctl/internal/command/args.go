@@ -12,8 +12,8 @@ import (
 	"github.com/fleetmon/fleetmon/internal/config/settings"
 )
 
-// sliceArg returns the optional first argument, which for most commands is a slice's name.
-func sliceArg(args []string) string {
+// firstArg returns the optional first argument, which for most commands is a slice's name.
+func firstArg(args []string) string {
 	if len(args) == 0 {
 		return ""
 	}
@@ -43,7 +43,7 @@ func onlySubcommands(cmd *cobra.Command, args []string) error {
 // would print the help and exit 0.
 func group(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	cmd.AddCommand(children...)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return unknownCommand(cmd, sliceArg(args)) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return unknownCommand(cmd, firstArg(args)) }
 	return cmd
 }
 
@@ -59,7 +59,7 @@ func hasFlag(cmd *cobra.Command, name string) bool {
 
 // commandLineOnly is an annotation that lists, separated by spaces, the flags of a command that no environment variable
 // or config file may set.
-const commandLineOnly = "typed-only"
+const commandLineOnly = "command-line-only"
 
 // configurableFlags returns the flags of cmd that an environment variable or config file may set.
 func configurableFlags(cmd *cobra.Command) *pflag.FlagSet {

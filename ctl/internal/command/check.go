@@ -69,7 +69,7 @@ flags as fleetctl local, or the agent's own config file with --config.`,
 				defer checker.Close()
 				ask = checker.Check
 			}
-			answer, err := a.awaitFit(cmd.Context(), ask, wait)
+			answer, err := a.awaitOK(cmd.Context(), ask, wait)
 			if err != nil {
 				return err
 			}
@@ -144,20 +144,20 @@ func checkArgs(cmd *cobra.Command, args []string) error {
 	return exactArgs("SLICE")(cmd, args)
 }
 
-// askFit makes one check.
-type askFit func(context.Context) (*fleetv1.CheckSliceResponse, error)
+// checkFunc checks a slice or this host once.
+type checkFunc func(context.Context) (*fleetv1.CheckSliceResponse, error)
 
-// awaitFit polls until the slice is ok or the wait is over, and returns the last answer. It also waits for a slice that
+// awaitOK polls until the slice is ok or the wait is over, and returns the last answer. It also waits for a slice that
 // has not reported yet and for an unreachable aggregator, but not for one that is too old, nor if several clusters
 // have the slice.
-func (a *app) awaitFit(ctx context.Context, ask askFit, wait time.Duration) (*fleetv1.CheckSliceResponse, error) {
+func (a *app) awaitOK(ctx context.Context, ask checkFunc, wait time.Duration) (*fleetv1.CheckSliceResponse, error) {
 	deadline := time.Now().Add(wait)
 	var lastState string
 	for {
 		answer, err := ask(ctx)
 		left := time.Until(deadline)
-		hopeless := errors.Is(err, client.ErrTooOld) || errors.Is(err, errSeveral)
-		if checkCode(answer.GetVerdict()) == checkOK || left <= 0 || hopeless || ctx.Err() != nil {
+		permanent := errors.Is(err, client.ErrTooOld) || errors.Is(err, errSeveral)
+		if checkCode(answer.GetVerdict()) == checkOK || left <= 0 || permanent || ctx.Err() != nil {
 			return answer, err
 		}
 		// Compare only the number of reasons. Their text holds ages and counts, and changes with every answer.

@@ -99,7 +99,7 @@ func chipAddresses(ctx context.Context, c client.Client, _ *cobra.Command, args 
 }
 
 func metricNames(ctx context.Context, c client.Client, _ *cobra.Command, args []string) ([]string, error) {
-	rows, err := c.Metrics(ctx, sliceArg(args))
+	rows, err := c.Metrics(ctx, firstArg(args))
 	return namesOf(rows, (*fleetv1.Metric).GetName), err
 }
 

@@ -52,7 +52,7 @@ func (a *app) credsInit() *cobra.Command {
 		Example: "  fleetctl creds init\n  fleetctl creds init /secure/fleet-creds",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			dir := cmp.Or(sliceArg(args), defaultCA)
+			dir := cmp.Or(firstArg(args), defaultCA)
 			ca, err := authority.Init(dir)
 			if err != nil {
 				return err
@@ -161,7 +161,7 @@ func (a *app) credsShow() *cobra.Command {
 		Example: "  fleetctl creds show fleet-creds/alice",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			dir := cmp.Or(sliceArg(args), a.onlyTarget().credsDir)
+			dir := cmp.Or(firstArg(args), a.onlyTarget().credsDir)
 			if dir == "" {
 				return usageError("want fleetctl creds show DIR")
 			}

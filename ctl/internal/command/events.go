@@ -32,7 +32,7 @@ two aggregators date more than 10s apart may show twice.`,
   fleetctl events --follow --since 0 -o json | jq .summary`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request.Slice = sliceArg(args)
+			request.Slice = firstArg(args)
 			if follow && until != "" {
 				return usageError("--follow has no end, so it cannot be used with --until")
 			}
@@ -65,8 +65,8 @@ two aggregators date more than 10s apart may show twice.`,
 	return cmd
 }
 
-// unknownKinds warns of each kind that this release does not know. A later aggregator may know it, and a present one
-// refuses it, but one without history would say nothing.
+// unknownKinds warns of each kind that this release does not know. It only warns, as a newer aggregator may know
+// the kind. An aggregator of this release refuses it, but one without history would silently list nothing.
 func unknownKinds(kinds []string) (notes []string) {
 	known := slices.Concat(incidentKinds, eventKinds)
 	for _, kind := range kinds {

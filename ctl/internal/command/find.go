@@ -20,7 +20,7 @@ var errSeveral = errors.New("is in several clusters")
 func findOne[R any](
 	ctx context.Context, a *app, what string, ask question[R],
 ) (found client.Answer[R], missing failures, err error) {
-	answers, missing, err := sortOut(client.AskAll(ctx, a.clusters(), ask))
+	answers, missing, err := splitAnswers(client.AskAll(ctx, a.clusters(), ask))
 	if err != nil {
 		return found, nil, err
 	}
@@ -41,7 +41,7 @@ func readOne[R any](ctx context.Context, a *app, what string, ask question[R]) (
 	return found.Reply, err
 }
 
-// acceptWholeID takes an answer for complete if the id that was given is the whole id, which no other cluster can have.
+// acceptWholeID counts an answer as complete if the user gave the whole id, because no other cluster can have that id.
 func (a *app) acceptWholeID(given, found string) {
 	if strings.EqualFold(given, found) {
 		a.missing = nil

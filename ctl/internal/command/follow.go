@@ -17,9 +17,9 @@ import (
 // backlogWait is how long the past events of one cluster wait for those of the others, to be printed in order.
 const backlogWait = 2 * time.Second
 
-// followed is the state of one cluster's stream of events. Reply holds the events that are not yet printed, and Err
+// clusterStream is the state of one cluster's stream of events. Reply holds the events that are not yet printed, and Err
 // says why the stream is down.
-type followed struct {
+type clusterStream struct {
 	client.Answer[[]*fleetv1.Event]
 	// started says that the cluster has answered at some time.
 	started bool
@@ -36,7 +36,7 @@ type follower struct {
 
 	// mu guards the rest, and the output.
 	mu      sync.Mutex
-	streams []*followed
+	streams []*clusterStream
 	// holding is true while past events are held back, until every cluster has sent its own.
 	holding bool
 	// release ends holding after backlogWait.
@@ -69,7 +69,7 @@ func (a *app) followEvents(ctx context.Context, request *fleetv1.ListEventsReque
 				stream.Err = errors.New("no answer yet")
 			}
 		}
-		_, a.missing, f.err = sortOut(f.answers())
+		_, a.missing, f.err = splitAnswers(f.answers())
 	}
 	return f.err
 }
@@ -79,7 +79,7 @@ func newFollower(o output, clusters []client.Cluster, stop context.CancelFunc) *
 	typical := &fleetv1.Event{Id: "5d1c0e7a92b4", Kind: "HardwareError", Change: "resolved", Slice: "a-slice-name"}
 	longest := ""
 	for _, cluster := range clusters {
-		stream := &followed{}
+		stream := &clusterStream{}
 		stream.Cluster = cluster
 		f.streams = append(f.streams, stream)
 		if len(cluster.Name) > len(longest) {
@@ -94,9 +94,9 @@ func newFollower(o output, clusters []client.Cluster, stop context.CancelFunc) *
 }
 
 // follow reads one cluster's events until ctx ends, or the cluster refuses the request.
-func (f *follower) follow(ctx context.Context, stream *followed, request *fleetv1.ListEventsRequest) {
+func (f *follower) follow(ctx context.Context, stream *clusterStream, request *fleetv1.ListEventsRequest) {
 	show := func(events []*fleetv1.Event, notes []string) { f.receive(stream, events, notes) }
-	outage := func(err error) { f.lose(stream, err, false) }
+	outage := func(err error) { f.markDown(stream, err, false) }
 	for {
 		err := stream.Follow(ctx, request, show, outage)
 		if ctx.Err() != nil {
@@ -104,7 +104,7 @@ func (f *follower) follow(ctx context.Context, stream *followed, request *fleetv
 		}
 		_, refused := errors.AsType[client.RequestError](err)
 		final := refused || stream.Unusable != nil
-		f.lose(stream, err, final)
+		f.markDown(stream, err, final)
 		if final {
 			return
 		}
@@ -116,7 +116,7 @@ func (f *follower) follow(ctx context.Context, stream *followed, request *fleetv
 	}
 }
 
-func (f *follower) receive(stream *followed, events []*fleetv1.Event, notes []string) {
+func (f *follower) receive(stream *clusterStream, events []*fleetv1.Event, notes []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if stream.Err != nil {
@@ -142,19 +142,19 @@ func (f *follower) receive(stream *followed, events []*fleetv1.Event, notes []st
 			f.stopHolding()
 		})
 	}
-	f.stopHoldingIfAllAreIn()
+	f.stopHoldingIfCaughtUp()
 }
 
-// lose records that a cluster's stream is down. final says that it will not be tried again.
-func (f *follower) lose(stream *followed, err error, final bool) {
+// markDown records that a cluster's stream is down. final says that it will not be tried again.
+func (f *follower) markDown(stream *clusterStream, err error, final bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	wasUp := stream.Err == nil
 	stream.Err, stream.ended = err, final
-	mayYetAnswer := func(s *followed) bool { return s.Err == nil || s.started && !s.ended }
+	mayYetAnswer := func(s *clusterStream) bool { return s.Err == nil || s.started && !s.ended }
 	switch {
 	case !slices.ContainsFunc(f.streams, mayYetAnswer):
-		_, _, all := sortOut(f.answers())
+		_, _, all := splitAnswers(f.answers())
 		f.fail(all)
 		return
 	case client.IsNotFound(err): // the slice or host is another cluster's
@@ -163,7 +163,7 @@ func (f *follower) lose(stream *followed, err error, final bool) {
 	case wasUp:
 		fmt.Fprintf(f.messages, "fleetctl: %s; still trying\n", saidBy(err.Error(), stream.Name))
 	}
-	f.stopHoldingIfAllAreIn()
+	f.stopHoldingIfCaughtUp()
 }
 
 // fail ends the command with an error.
@@ -181,8 +181,8 @@ func (f *follower) answers() (all []client.Answer[[]*fleetv1.Event]) {
 	return all
 }
 
-func (f *follower) stopHoldingIfAllAreIn() {
-	if !slices.ContainsFunc(f.streams, func(s *followed) bool { return !s.caughtUp && s.Err == nil }) {
+func (f *follower) stopHoldingIfCaughtUp() {
+	if !slices.ContainsFunc(f.streams, func(s *clusterStream) bool { return !s.caughtUp && s.Err == nil }) {
 		f.stopHolding()
 	}
 }

@@ -18,7 +18,7 @@ type frame = *fleetv1.WatchResponse
 func askForFrame(slice string, at *timestamppb.Timestamp) question[frame] {
 	return func(c client.Client, ctx context.Context) (frame, error) {
 		reply, err := c.Frame(ctx, &fleetv1.WatchRequest{Slice: slice, At: at})
-		return reply, blameAt(at, err)
+		return reply, explainAtError(at, err)
 	}
 }
 
@@ -43,7 +43,7 @@ func (a *app) gatherFrames(
 		mu.Lock()
 		defer mu.Unlock()
 		maps.Copy(urgency, urgencyOf(reply, screen))
-		return reply, blameAt(at, err)
+		return reply, explainAtError(at, err)
 	})
 	return answers, urgency, err
 }

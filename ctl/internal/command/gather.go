@@ -20,7 +20,7 @@ func withArgument[A, R any](call func(client.Client, context.Context, A) (R, err
 // gather asks all chosen clusters at once, and returns the answers of those that gave one. It fails only if none did.
 // The clusters that failed are reported once the command has printed the rest.
 func gather[R any](ctx context.Context, a *app, ask question[R]) ([]client.Answer[R], error) {
-	answers, missing, err := sortOut(client.AskAll(ctx, a.clusters(), ask))
+	answers, missing, err := splitAnswers(client.AskAll(ctx, a.clusters(), ask))
 	a.missing = missing
 	a.answered = namesOf(answers, clusterName)
 	return answers, err
@@ -28,9 +28,9 @@ func gather[R any](ctx context.Context, a *app, ask question[R]) ([]client.Answe
 
 func clusterName[R any](answer client.Answer[R]) string { return answer.Name }
 
-// sortOut separates the good answers from the failures. A cluster that does not have the slice, host or other thing
+// splitAnswers separates the good answers from the failures. A cluster that does not have the slice, host or other thing
 // that was named is in neither. If there is no good answer, the error has what every cluster said.
-func sortOut[R any](all []client.Answer[R]) (good []client.Answer[R], missing failures, err error) {
+func splitAnswers[R any](all []client.Answer[R]) (good []client.Answer[R], missing failures, err error) {
 	var failed failures
 	for _, answer := range all {
 		if answer.Err == nil {

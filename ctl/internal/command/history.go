@@ -52,7 +52,7 @@ Dots mark a time without readings, which is null in JSON. Times are in your time
 			}
 			series, err := readOne(cmd.Context(), a, strconv.Quote(args[0]), withArgument(client.Client.Series, request))
 			if err != nil {
-				return inLocalZone(err)
+				return withLocalTimes(err)
 			}
 			return a.printSeries(series, ascii)
 		},

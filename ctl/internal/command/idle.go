@@ -29,7 +29,7 @@ A slice that fleetctl check would not pass is marked as not usable.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			type reply = *fleetv1.ListIdleResponse
 			answers, err := gather(cmd.Context(), a, func(c client.Client, ctx context.Context) (reply, error) {
-				return c.Idle(ctx, sliceArg(args), atLeast)
+				return c.Idle(ctx, firstArg(args), atLeast)
 			})
 			if err != nil {
 				return err

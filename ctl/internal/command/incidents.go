@@ -35,7 +35,7 @@ fleetctl incident ID shows one in full, and fleetctl alerts lists only the open 
 				return err
 			}
 			period = period.OrLast(incidentsPeriod, time.Now())
-			request.Slice = sliceArg(args)
+			request.Slice = firstArg(args)
 			request.Since = timestampOrNil(period.Since)
 			request.Until = timestampOrNil(period.Until)
 			answers, err := gather(cmd.Context(), a, withArgument(client.Client.SearchIncidents, request))

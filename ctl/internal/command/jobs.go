@@ -34,7 +34,7 @@ the fleet. Times are in your time zone, and UTC in JSON.`,
 				return err
 			}
 			period = period.OrLast(runtext.DefaultPeriod, time.Now())
-			request.Slice = sliceArg(args)
+			request.Slice = firstArg(args)
 			request.Since = timestampOrNil(period.Since)
 			request.Until = timestampOrNil(period.Until)
 			answers, err := gather(cmd.Context(), a, withArgument(client.Client.Runs, request))

@@ -62,8 +62,8 @@ func listAtCommand[T any, P placed[T]](
 			return err
 		}
 		answers, err := gather(cmd.Context(), a, func(c client.Client, ctx context.Context) (client.Rows[*T], error) {
-			list, err := fetch(c, ctx, sliceArg(args), at)
-			return list, blameAt(at, err)
+			list, err := fetch(c, ctx, firstArg(args), at)
+			return list, explainAtError(at, err)
 		})
 		if err != nil {
 			return err
@@ -71,7 +71,7 @@ func listAtCommand[T any, P placed[T]](
 		describePasts(a.output, answers)
 		sliceOf := func(row *T) string { return P(row).GetSlice() }
 		rows, clusters := mergeRows(answers, client.Rows[*T].GetRows, bySlice(sliceOf))
-		err = printList(a.output, l.In(clusters), rows, nowOrThen(ifEmpty, answers[0].Reply.Past))
+		err = printList(a.output, l.In(clusters), rows, emptyViewMessage(ifEmpty, answers[0].Reply.Past))
 		isGuessed := func(row *T) bool { return P(row).GetCoordSource() == fleetv1.CoordSource_COORD_SOURCE_GUESSED }
 		if err == nil && a.isTable() && slices.ContainsFunc(rows, isGuessed) {
 			a.say(readout.GuessMark, "marks a position that is guessed until a job runs.")

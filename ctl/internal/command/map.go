@@ -37,7 +37,7 @@ a large slice, only those with a problem are listed, unless -o wide is given.`,
 			if err != nil {
 				return err
 			}
-			frame, err := a.frameToDraw(cmd.Context(), sliceArg(args), at)
+			frame, err := a.frameToDraw(cmd.Context(), firstArg(args), at)
 			if err != nil {
 				return err
 			}
@@ -95,7 +95,7 @@ func (a *app) worstFrame(ctx context.Context, at *timestamppb.Timestamp) (*fleet
 		return nil, err
 	}
 	// A frame lists its worst slice first.
-	badness := func(answer client.Answer[*fleetv1.WatchResponse]) []int {
+	rank := func(answer client.Answer[*fleetv1.WatchResponse]) []int {
 		all := answer.Reply.GetSlices()
 		if len(all) == 0 {
 			return nil
@@ -103,7 +103,7 @@ func (a *app) worstFrame(ctx context.Context, at *timestamppb.Timestamp) (*fleet
 		return []int{urgency[all[0]], int(all[0].GetChipsExpected())}
 	}
 	worst := slices.MaxFunc(answers, func(a, b client.Answer[*fleetv1.WatchResponse]) int {
-		return slices.Compare(badness(a), badness(b))
+		return slices.Compare(rank(a), rank(b))
 	})
 	a.useCluster(worst.Name)
 	return worst.Reply, nil

@@ -43,13 +43,13 @@ func (o output) at(text string) (*timestamppb.Timestamp, error) {
 	return timestamppb.New(at.Time), nil
 }
 
-// blameAt words the error of a command that takes --at. It names the flag if the aggregator knows the command, but has
-// no history.
-func blameAt(at *timestamppb.Timestamp, err error) error {
+// explainAtError rewrites the error of a command that takes --at. It names the flag if the aggregator knows the
+// command, but has no history.
+func explainAtError(at *timestamppb.Timestamp, err error) error {
 	if at != nil && errors.Is(err, client.ErrTooOld) {
 		return fmt.Errorf("--at: %w", err)
 	}
-	return inLocalZone(err)
+	return withLocalTimes(err)
 }
 
 // describePast says which time is shown, unless past is nil. It writes to standard error, so that the output is the
@@ -82,8 +82,8 @@ func (o output) printNotes(notes []string, zone *time.Location) {
 	}
 }
 
-// nowOrThen returns the message for an empty view: ifEmpty, unless the view is of the past.
-func nowOrThen(ifEmpty string, past *fleetv1.Past) string {
+// emptyViewMessage returns the message for an empty view: ifEmpty, unless the view is of the past.
+func emptyViewMessage(ifEmpty string, past *fleetv1.Past) string {
 	if past != nil {
 		return "Nothing was known at that time."
 	}

@@ -18,7 +18,7 @@ nothing for half an hour. -o wide adds pids and pods; JSON and CSV have every ho
 		Example: "  fleetctl ps\n  fleetctl ps train -o json | jq '.[] | select(.leftover) | .processes[]'",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			answers, err := gather(cmd.Context(), a, withArgument(client.Client.Holders, sliceArg(args)))
+			answers, err := gather(cmd.Context(), a, withArgument(client.Client.Holders, firstArg(args)))
 			if err != nil {
 				return err
 			}

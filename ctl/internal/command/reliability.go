@@ -37,7 +37,7 @@ A machine is unreliable after 3 faults in 24 h, or 2 in 14 days that are at leas
 				return usageError("--since: %s is in the future", period.Since.Text())
 			}
 			answers, err := gather(cmd.Context(), a, askReliability(&fleetv1.GetReliabilityRequest{
-				Slice: sliceArg(args),
+				Slice: firstArg(args),
 				Since: timestampOrNil(period.Since),
 				Until: timestampOrNil(period.Until),
 			}))
@@ -45,7 +45,7 @@ A machine is unreliable after 3 faults in 24 h, or 2 in 14 days that are at leas
 				return err
 			}
 			reply, clusters := mergeReliability(answers)
-			return a.printReliability(sliceArg(args), reply, clusters)
+			return a.printReliability(firstArg(args), reply, clusters)
 		},
 	}
 	periodFlags(cmd.Flags(), &since, &until, " (default 30d before the end)")

@@ -51,7 +51,7 @@ slice should have. --ready lists those on which check --free would pass now. It 
 		if err != nil {
 			return err
 		}
-		answers, err := gather(cmd.Context(), a, askForSlices(sliceArg(args), at, filter.ready))
+		answers, err := gather(cmd.Context(), a, askForSlices(firstArg(args), at, filter.ready))
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ slice should have. --ready lists those on which check --free would pass now. It 
 		all, clusters := mergeRows(answers, sliceRows.GetRows, bySlice((*fleetv1.Slice).GetName))
 		rows, whyNone := filter.apply(all)
 		if len(all) == 0 {
-			whyNone = nowOrThen(noHosts, answers[0].Reply.Past)
+			whyNone = emptyViewMessage(noHosts, answers[0].Reply.Past)
 		}
 		return printList(a.output, listing.Slices.In(clusters), rows, whyNone)
 	}
@@ -72,7 +72,7 @@ func askForSlices(slice string, at *timestamppb.Timestamp, needReadiness bool) q
 	return func(c client.Client, ctx context.Context) (list sliceRows, err error) {
 		if !needReadiness {
 			list, err = c.SlicesAt(ctx, slice, at)
-			return list, blameAt(at, err)
+			return list, explainAtError(at, err)
 		}
 		list.Rows, err = c.SlicesWithReadiness(ctx, slice)
 		if errors.Is(err, client.ErrTooOld) {

@@ -65,7 +65,7 @@ type localError struct{ error }
 func (e localError) Error() string { return timespec.Localize(e.error.Error(), time.Local) }
 func (e localError) Unwrap() error { return e.error }
 
-func inLocalZone(err error) error {
+func withLocalTimes(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -46,9 +46,9 @@ their clusters in one view. Without a terminal, it prints one frame and exits.`,
 				return err
 			}
 			if a.isTable() {
-				return a.showTop(cmd.Context(), sliceArg(args), at, flags)
+				return a.showTop(cmd.Context(), firstArg(args), at, flags)
 			}
-			return a.printFrames(cmd.Context(), sliceArg(args), at)
+			return a.printFrames(cmd.Context(), firstArg(args), at)
 		},
 	}
 	cmd.Flags().BoolVar(&flags.once, "once", false, "print one frame and exit")
@@ -73,7 +73,7 @@ func (a *app) showTop(ctx context.Context, slice string, at *timestamppb.Timesta
 		options.At = at.AsTime()
 	}
 	if !flags.once && a.interactive() {
-		return blameAt(at, top.Run(ctx, a.clusters(), options))
+		return explainAtError(at, top.Run(ctx, a.clusters(), options))
 	}
 	clusters, err := a.screensOf(ctx, slice, at)
 	if err != nil {
@@ -98,7 +98,7 @@ func (a *app) screensOf(ctx context.Context, slice string, at *timestamppb.Times
 			s.noSlice = err
 			s.frame, err = c.Screen(ctx, &fleetv1.WatchScreenRequest{At: at})
 		}
-		return s, blameAt(at, err)
+		return s, explainAtError(at, err)
 	})
 	if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ The table gives each part as a share of its row, and -o wide gives it in hours.`
 			if err != nil {
 				return err
 			}
-			request.Slice = sliceArg(args)
+			request.Slice = firstArg(args)
 			request.Since = timestampOrNil(period.Since)
 			request.Until = timestampOrNil(period.Until)
 			request.TimeZone = localZoneName()

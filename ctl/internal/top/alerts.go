@@ -17,7 +17,7 @@ import (
 
 // alert is an incident or a stalled job, as it is shown above every view.
 type alert struct {
-	lead, text string
+	prefix, text string
 	// names are the hosts in the text, which must stay in sight and whole.
 	names []string
 	click func(*Screen)
@@ -82,19 +82,19 @@ func (s Screen) noIncidents() string {
 
 // alertLines draws each alert. It uses the spare lines to wrap the longest onto a second line.
 func (s Screen) alertLines(all []alert, spare int) (lines [][]string) {
-	longest, leadWidth := make([]int, len(all)), 0
+	longest, prefixWidth := make([]int, len(all)), 0
 	for i, a := range all {
-		longest[i], leadWidth = i, max(leadWidth, widget.LineWidth(a.lead))
+		longest[i], prefixWidth = i, max(prefixWidth, widget.LineWidth(a.prefix))
 	}
-	width := func(i int) int { return widget.LineWidth(all[i].lead + all[i].text) }
+	width := func(i int) int { return widget.LineWidth(all[i].prefix + all[i].text) }
 	slices.SortStableFunc(longest, func(a, b int) int { return width(b) - width(a) })
 	for i, a := range all {
 		if s.Width >= 120 && !s.printed {
-			a.lead = widget.Pad(a.lead, leadWidth)
+			a.prefix = widget.Pad(a.prefix, prefixWidth)
 		}
 		switch {
 		case s.printed:
-			lines = append(lines, []string{a.lead + a.text})
+			lines = append(lines, []string{a.prefix + a.text})
 		case slices.Index(longest, i) < spare:
 			lines = append(lines, a.draw(s.Width, 2))
 		default:
@@ -106,7 +106,7 @@ func (s Screen) alertLines(all []alert, spare int) (lines [][]string) {
 
 // draw fits the alert in so many lines. If that would cut a host's name off, the names go first, or below.
 func (a alert) draw(width, most int) []string {
-	lines := widget.Wrap(a.lead, a.text, width, most)
+	lines := widget.Wrap(a.prefix, a.text, width, most)
 	for i, line := range lines {
 		lines[i] = widget.CutWords(line, width)
 	}
@@ -115,8 +115,8 @@ func (a alert) draw(width, most int) []string {
 		return lines
 	}
 	names := strings.Join(a.names, ", ")
-	if widget.LineWidth(a.lead+names+": ") < width {
-		return []string{widget.CutWords(a.lead+names+": "+a.text, width)}
+	if widget.LineWidth(a.prefix+names+": ") < width {
+		return []string{widget.CutWords(a.prefix+names+": "+a.text, width)}
 	}
 	return append(lines[:1], widget.Fold("  "+names, width)...)
 }
@@ -147,8 +147,8 @@ func (s Screen) shortID(id string) string {
 	return id
 }
 
-// clusterLead starts an alert with its cluster's name, if there are several.
-func (s Screen) clusterLead(c *Cluster) string {
+// clusterPrefix starts an alert with its cluster's name, if there are several.
+func (s Screen) clusterPrefix(c *Cluster) string {
 	switch {
 	case !s.severalClusters():
 		return ""
@@ -164,10 +164,10 @@ func (s Screen) incidentAlert(r *row) alert {
 	kind, id := incidentStyle(in)(in.GetKind()), theme.Faint(s.shortID(in.GetId()))
 	text := listing.Summary(in)
 	return alert{
-		lead:  fmt.Sprintf("%s%s %s %s  ", s.clusterLead(c), kind, id, incidentAge(c, in)),
-		text:  text,
-		names: namedIn(text, in.GetHosts()),
-		click: func(s *Screen) { s.showIncident(r.key) },
+		prefix: fmt.Sprintf("%s%s %s %s  ", s.clusterPrefix(c), kind, id, incidentAge(c, in)),
+		text:   text,
+		names:  namedIn(text, in.GetHosts()),
+		click:  func(s *Screen) { s.showIncident(r.key) },
 	}
 }
 
@@ -186,9 +186,9 @@ func (s Screen) stallAlert(c *Cluster, job *fleetv1.Job) alert {
 		suspects = strings.TrimPrefix(vocab.Count(n, "suspect"), "1 ") + " " + readout.Names(job.GetSuspects(), 3)
 	}
 	return alert{
-		lead:  s.clusterLead(c) + theme.Warning("Stalled") + " " + age + "  ",
-		text:  fmt.Sprintf("%s: %s; %s", readout.Names(job.GetSlices(), 2), suspects, viewmodel.JobName(job)),
-		names: namedIn(suspects, job.GetSuspects()),
-		click: func(s *Screen) { s.switchTo(JobsView) },
+		prefix: s.clusterPrefix(c) + theme.Warning("Stalled") + " " + age + "  ",
+		text:   fmt.Sprintf("%s: %s; %s", readout.Names(job.GetSlices(), 2), suspects, viewmodel.JobName(job)),
+		names:  namedIn(suspects, job.GetSuspects()),
+		click:  func(s *Screen) { s.switchTo(JobsView) },
 	}
 }

@@ -34,7 +34,7 @@ func (s Screen) banner() []string {
 // destination says which time is loading, or else how to leave the past.
 func (s Screen) destination() string {
 	switch {
-	case !s.travelling():
+	case !s.changingTime():
 		return "n returns to now"
 	case s.At.IsZero():
 		return "returning to now…"

@@ -61,7 +61,7 @@ func (s Screen) cardLines(cell func(index int) string) (p panel) {
 					s.clickChip(host, index)
 				}
 			}
-			p.zones = append(p.zones, zone{margin + n%inLine*width, len(p.lines) + n/inLine, width, 1, click})
+			p.clickAreas = append(p.clickAreas, clickArea{margin + n%inLine*width, len(p.lines) + n/inLine, width, 1, click})
 		}
 		for some := range slices.Chunk(cells, inLine) {
 			p.add(strings.TrimRight(widget.Pad(labels[i], margin)+strings.Join(some, ""), " "))

@@ -86,7 +86,7 @@ func (s Screen) acknowledge() (change, error) {
 	if len(open) == 0 {
 		return change{}, errors.New("the selection has no open incident")
 	}
-	// Of several, take the most severe that nobody has yet.
+	// Of several, take the most severe that nobody has acknowledged yet.
 	in := open[max(0, slices.IndexFunc(open, func(in incident) bool { return !isAcknowledged(in) }))]
 	c := change{
 		question: "Acknowledge " + incidentName(in) + "?",
@@ -255,7 +255,7 @@ func (s Screen) uncordon() (change, error) {
 	case slice.GetHostsCordoned() == 0:
 		target.host = ""
 	case slice.GetCordon() == nil && target.host == "":
-		if target.host = s.hostToLogInTo(); target.host == "" || slice.GetHostsExpected() > 1 {
+		if target.host = s.sshHost(); target.host == "" || slice.GetHostsExpected() > 1 {
 			return change{}, errors.New("the cordon is on a host of this slice; select that host")
 		}
 	}

@@ -43,14 +43,14 @@ func (s Screen) chip(height int) (p panel) {
 	// The charts take what the neighbours and the map leave.
 	var picture panel
 	room := height - len(p.lines) - min(len(neighbours)+1, 7) - 1
-	if s.pane() != paneHidden && room-comfortableChart-1 >= 5 {
-		picture = s.picture(room-comfortableChart-1, boxOf(chip))
+	if s.pane() != paneHidden && room-preferredChartHeight-1 >= 5 {
+		picture = s.picture(room-preferredChartHeight-1, boxOf(chip))
 	}
 	if len(picture.lines) > 0 {
 		room -= len(picture.lines) + 1
 	}
-	if room > comfortableChart {
-		room = max(comfortableChart, room-max(0, len(neighbours)-6))
+	if room > preferredChartHeight {
+		room = max(preferredChartHeight, room-max(0, len(neighbours)-6))
 	}
 	if s.pane() != paneHidden && room >= 3 {
 		p.add(s.charts(card, room)...)
@@ -118,8 +118,8 @@ func neighbourHost(n viewmodel.Neighbour) string {
 	return n.Host.GetName()
 }
 
-// comfortableChart is the height that a chart gets before a map does.
-const comfortableChart = 9
+// preferredChartHeight is the height that a chart gets before a map does.
+const preferredChartHeight = 9
 
 type plot struct {
 	name, now string

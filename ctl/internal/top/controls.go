@@ -20,8 +20,8 @@ const (
 // Controls is the state that keys and clicks change.
 type Controls struct {
 	place
-	// trail holds the places that Esc returns to, the latest last.
-	trail []departure
+	// backStack holds the places that Esc returns to, the latest last.
+	backStack []backStackEntry
 	// Records holds the list state of each view but that of the slices.
 	Records [views]List
 	// usageBy is an index into usageGroupings.

@@ -46,7 +46,7 @@ func (l eventLog) updated(ctx context.Context, c api, now time.Time, until *time
 	return l, err
 }
 
-// reply returns the latest longestList events, with the notes.
+// reply returns the latest maxListLength events, with the notes.
 func (l eventLog) reply() *fleetv1.ListEventsResponse {
 	reply := &fleetv1.ListEventsResponse{Events: l.events, Notes: slices.Clone(l.periodNotes)}
 	for _, note := range l.newNotes {
@@ -54,8 +54,8 @@ func (l eventLog) reply() *fleetv1.ListEventsResponse {
 			reply.Notes = append(reply.Notes, note)
 		}
 	}
-	if count := len(l.events); count > longestList {
-		reply.Events, reply.Notes = l.events[count-longestList:], append(reply.Notes, cutNote(count, "events"))
+	if count := len(l.events); count > maxListLength {
+		reply.Events, reply.Notes = l.events[count-maxListLength:], append(reply.Notes, truncationNote(count, "events"))
 	}
 	return reply
 }

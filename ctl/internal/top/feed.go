@@ -31,7 +31,7 @@ type arrival struct {
 func (m *model) receive(n streamUpdate) {
 	f, c := &m.feeds[n.cluster], &m.screen.Clusters[n.cluster]
 	if n.query != f.query {
-		// While a key is held down, each view of the past is overtaken before it arrives. Show it on the way.
+		// While a key is held down, each view of the past is out of date when it arrives. Show it anyway, as progress.
 		if n.snapshot != nil && !n.query.At.IsZero() && !f.query.At.IsZero() {
 			f.latest = arrival{n.snapshot, m.now(), n.query}
 		}
@@ -47,8 +47,8 @@ func (m *model) receive(n streamUpdate) {
 	default:
 		f.latest = arrival{n.snapshot, m.now(), n.query}
 	}
-	if n.err != nil && m.cannotTravel() {
-		m.screen.giveUp(n.err)
+	if n.err != nil && m.cannotShowTime() {
+		m.screen.cancelTimeChange(n.err)
 		for i := range m.screen.Clusters {
 			m.screen.Clusters[i].StreamErr = nil
 		}
@@ -90,11 +90,11 @@ func (m *model) startError() error {
 	return errors.Join(all...)
 }
 
-// cannotTravel reports whether every cluster has failed to show the time that is wanted. From the live view any error
-// counts, so that it never stands still for long.
-func (m *model) cannotTravel() bool {
+// cannotShowTime reports whether every cluster has failed to show the time that is wanted. From the live view any error
+// counts, so that the view does not stay frozen.
+func (m *model) cannotShowTime() bool {
 	s := m.screen
-	if !s.connected() || s.At.IsZero() || !s.travelling() {
+	if !s.connected() || s.At.IsZero() || !s.changingTime() {
 		return false
 	}
 	anyRefuses := false

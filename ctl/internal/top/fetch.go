@@ -34,8 +34,8 @@ type api interface {
 const (
 	// listPeriod is how far back the jobs and the events go.
 	listPeriod = 24 * time.Hour
-	// longestList is the most jobs or events that are kept of one cluster.
-	longestList = 2000
+	// maxListLength is the most jobs or events that are kept of one cluster.
+	maxListLength = 2000
 )
 
 // fetch makes the call for a request. log holds the events that earlier calls for it got. now is the time by the
@@ -61,9 +61,9 @@ func fetchWhole(
 	switch r.kind {
 	case listRuns:
 		since := timestamppb.New(now.Add(-listPeriod))
-		reply, err := c.Runs(ctx, &fleetv1.ListRunsRequest{Since: since, Until: until, Limit: longestList})
+		reply, err := c.Runs(ctx, &fleetv1.ListRunsRequest{Since: since, Until: until, Limit: maxListLength})
 		if int(reply.GetTotal()) > len(reply.GetRuns()) {
-			reply.Notes = append(reply.Notes, cutNote(int(reply.GetTotal()), "jobs"))
+			reply.Notes = append(reply.Notes, truncationNote(int(reply.GetTotal()), "jobs"))
 		}
 		return reply, err
 	case listHolders:
@@ -85,7 +85,7 @@ func fetchWhole(
 	}
 }
 
-// cutNote says that a list is not whole. command is the one that lists all.
-func cutNote(total int, command string) string {
-	return fmt.Sprintf("Only the latest %d of %d are shown; fleetctl %s lists all.", longestList, total, command)
+// truncationNote says that a list is not whole. command is the one that lists all.
+func truncationNote(total int, command string) string {
+	return fmt.Sprintf("Only the latest %d of %d are shown; fleetctl %s lists all.", maxListLength, total, command)
 }

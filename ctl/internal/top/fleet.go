@@ -12,8 +12,8 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// leastPreview is the fewest lines in which a slice's name, map and hosts are worth showing.
-const leastPreview = 10
+// minPreviewHeight is the fewest lines in which a slice's name, map and hosts are worth showing.
+const minPreviewHeight = 10
 
 // fleet draws the fleet level: the list of slices, and under it a preview of the selected one.
 func (s Screen) fleet(height int) (p panel) {
@@ -31,7 +31,7 @@ func (s Screen) fleet(height int) (p panel) {
 		cursor = -1
 	}
 	p.add(s.titleRule(theme.Faint(countOf(len(rows), count, "slice"))))
-	room := s.listHeight(height-1, len(rows)+1, leastPreview)
+	room := s.listHeight(height-1, len(rows)+1, minPreviewHeight)
 	p.addPanel(s.listPanel(s.sliceColumns(), rows, cursor, room, "slice"))
 
 	left := height - len(p.lines)

@@ -56,7 +56,7 @@ func (s Screen) subjectHints() (hints []string) {
 	isUnacknowledged := func(in incident) bool { return !isAcknowledged(in) }
 
 	add(s.View == UsageView, "b", "group by")
-	add(hasSlice, "enter", s.whereEnterLeads())
+	add(hasSlice, "enter", s.enterHint())
 	add(hasSlice, "w", "why")
 	add(mayChange && slices.ContainsFunc(open, isUnacknowledged), "a", "ack")
 	add(mayChange && slices.ContainsFunc(open, isAcknowledged), "u", "unack")
@@ -64,14 +64,14 @@ func (s Screen) subjectHints() (hints []string) {
 	add(mayChange && (sub.isIncident && len(open) > 0 || !sub.isIncident && hasSlice), "S", "silence")
 	add(mayChange && s.Clusters[sub.cluster].slice(sub.slice).GetSlice().GetCordoned(), "U", "uncordon")
 	add(mayChange && hasSlice, "C", "cordon")
-	add(s.hostToLogInTo() != "", "x", "ssh")
+	add(s.sshHost() != "", "x", "ssh")
 	add(len(sub.incidents) > 0, "y", "ticket")
 	add(s.View != SlicesView, "d", "details")
-	add(s.Level > FleetLevel || len(s.trail) > 0, "esc", "back")
+	add(s.Level > FleetLevel || len(s.backStack) > 0, "esc", "back")
 	return hints
 }
 
-func (s Screen) whereEnterLeads() string {
+func (s Screen) enterHint() string {
 	switch {
 	case s.View == SlicesView:
 		return [levels]string{"slice", "host", "chip", "go"}[s.Level]

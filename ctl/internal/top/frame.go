@@ -77,7 +77,7 @@ func (s Screen) overview(room int) (p panel) {
 		return panel{lines: s.connecting()}
 	}
 	p.add(s.banner()...)
-	if !s.inGap() { // totals of 0 and no incidents would be made up
+	if !s.inGap() { // totals of 0 would be false, as nothing is known
 		p.addPanel(s.header())
 	}
 	p.add(s.sentence(theme.Warning, s.message)...)

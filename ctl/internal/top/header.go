@@ -30,10 +30,10 @@ func (s Screen) header() (p panel) {
 		dead = theme.Fault(fmt.Sprintf("%d dead", t.Dead))
 	}
 	hosts, chips := fmt.Sprintf("%d/%d hosts up", t.HostsUp, t.Hosts), fmt.Sprintf("%d/%d chips ok", t.OK, t.Chips)
-	totals := widget.Join(s.badge(), hosts, chips, dead, s.reach(counted))
+	totals := widget.Join(s.badge(), hosts, chips, dead, s.coverage(counted))
 	busy := fmt.Sprintf("%d busy", t.Busy)
 	if !s.severalClusters() {
-		source = theme.Faint(s.lead().frame().GetOverview().GetAggregator())
+		source = theme.Faint(s.timeSource().frame().GetOverview().GetAggregator())
 	}
 	if s.Height < tallScreen {
 		totals = widget.Fit(s.Width-widget.LineWidth(source)-2, totals, busy, fact("duty", t.Duty.In("%")))
@@ -44,7 +44,7 @@ func (s Screen) header() (p panel) {
 	switch {
 	case s.Height >= tallScreen:
 		if !s.printed && s.past() == nil {
-			when += ", " + readout.Age(s.lead().Age) + " old"
+			when += ", " + readout.Age(s.timeSource().Age) + " old"
 		}
 		load := widget.Fit(s.Width-len(when)-2, s.load(t.Duty, t.Memory), busy)
 		p.add(widget.LeftRight(load, theme.Faint(when), s.Width))
@@ -57,17 +57,17 @@ func (s Screen) header() (p panel) {
 	return p
 }
 
-// badge starts the header with the program's name, or with why the screen stands still.
+// badge starts the header with the program's name, or with why the screen is not updating.
 func (s Screen) badge() string {
-	switch lead := s.lead(); {
+	switch c := s.timeSource(); {
 	case s.past() != nil: // the banner stands in for it
 		return ""
-	case s.travelling():
+	case s.changingTime():
 		return theme.Selected(" REWINDING ")
 	case s.Paused:
-		return theme.Selected(" PAUSED " + readout.Age(lead.Age) + " ")
-	case s.isSilent(lead):
-		return theme.Selected(" " + readout.Age(lead.Age) + " OLD ")
+		return theme.Selected(" PAUSED " + readout.Age(c.Age) + " ")
+	case s.isSilent(c):
+		return theme.Selected(" " + readout.Age(c.Age) + " OLD ")
 	default:
 		return theme.Strong("fleetmon")
 	}
@@ -90,9 +90,9 @@ func (s Screen) totals() (totals viewmodel.Totals, counted int) {
 	return viewmodel.New(&fleetv1.WatchScreenResponse{Slices: current}).Totals, counted
 }
 
-// reach says how many clusters the totals are of, or how many aggregators of the only cluster are alive.
-func (s Screen) reach(counted int) string {
-	overview := s.lead().frame().GetOverview()
+// coverage says how many clusters the totals are of, or how many aggregators of the only cluster are alive.
+func (s Screen) coverage(counted int) string {
+	overview := s.timeSource().frame().GetOverview()
 	clusters := fmt.Sprintf("%d/%d clusters", counted, len(s.Clusters))
 	switch {
 	case s.severalClusters() && counted < len(s.Clusters):
@@ -135,7 +135,7 @@ func (s Screen) tabs(note string) (p panel) {
 			s.reader = nil
 			s.switchTo(view)
 		}
-		p.zones = append(p.zones, zone{left: widget.LineWidth(line), width: widget.LineWidth(tab), height: 1, click: click})
+		p.clickAreas = append(p.clickAreas, clickArea{left: widget.LineWidth(line), width: widget.LineWidth(tab), height: 1, click: click})
 		line += tab
 	}
 	p.add(widget.LeftRight(line, note, s.Width))

@@ -43,7 +43,7 @@ func (s Screen) host(height int) (p panel) {
 
 	card := chips[rows[cursor].index]
 	left := func() int { return height - len(p.lines) - 1 }
-	if room := max(left()-comfortableChart-1, min(left(), 10)); room >= 3 && hasMap {
+	if room := max(left()-preferredChartHeight-1, min(left(), 10)); room >= 3 && hasMap {
 		p.add("")
 		p.addPanel(s.picture(room, boxOf(card.GetChip())))
 	}
@@ -96,7 +96,7 @@ func (s Screen) hostFacts() []string {
 		fact("last report", heard), fact("agent", h.GetAgentVersion()), fact("instance", h.GetInstanceId()))
 }
 
-// hostProblems lists the host's cordons, who has its incidents and their next steps, the cloud's notice, and the
+// hostProblems lists the host's cordons, its incidents' acknowledgements and next steps, the cloud's notice, and the
 // failing sources.
 func (s Screen) hostProblems() (lines []string) {
 	sheet := s.snapshot().GetSheet()

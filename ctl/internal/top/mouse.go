@@ -14,7 +14,7 @@ func (s *Screen) Click(drawn panel, x, y int) {
 	if s.dialog != nil {
 		return
 	}
-	for _, z := range drawn.zones {
+	for _, z := range drawn.clickAreas {
 		if x >= z.left && x < z.left+z.width && y >= z.top && y < z.top+z.height {
 			s.message, s.prompt = "", prompt{}
 			z.click(s, x-z.left, y-z.top)

@@ -8,18 +8,18 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// departure is a place that the user left for another view.
-type departure struct {
+// backStackEntry is a place that the user left for another view.
+type backStackEntry struct {
 	from place
 	// arrivedAt is the level that the user came to. Esc returns from there, and not from the levels below it.
 	arrivedAt Level
 }
 
-const longestTrail = 32
+const maxBackStack = 32
 
 // leaveFor goes to a view and a level, and remembers the way back.
 func (s *Screen) leaveFor(view View, level Level) {
-	s.trail = append(s.trail[max(0, len(s.trail)-longestTrail+1):], departure{s.place, level})
+	s.backStack = append(s.backStack[max(0, len(s.backStack)-maxBackStack+1):], backStackEntry{s.place, level})
 	s.View, s.Level = view, level
 }
 
@@ -32,12 +32,12 @@ func (s *Screen) switchTo(view View) {
 
 // leave clears the filter, or goes back one step.
 func (s *Screen) leave() {
-	last := len(s.trail) - 1
+	last := len(s.backStack) - 1
 	switch list := s.list(); {
 	case list.Filter != "":
 		list.Filter = ""
-	case last >= 0 && s.Level <= s.trail[last].arrivedAt:
-		s.place, s.trail = s.trail[last].from, s.trail[:last]
+	case last >= 0 && s.Level <= s.backStack[last].arrivedAt:
+		s.place, s.backStack = s.backStack[last].from, s.backStack[:last]
 	case s.Level == FleetLevel:
 		list.Cursor = ""
 	case s.Level == HostLevel && s.hostName() == "":
@@ -132,21 +132,21 @@ func (s *Screen) goToSubject() {
 	case sub.chip != nil:
 		chip = number(sub.chip)
 	case sub.pid != nil:
-		chip = heldBy(sub.pid)
+		chip = pidCursor(sub.pid)
 	}
 	s.Lists[FleetLevel].Cursor = s.sliceKey(sub.cluster, sub.slice)
 	s.Lists[SliceLevel].reset(host)
 	s.Lists[HostLevel].reset(chip)
 }
 
-// heldBy is a cursor that stands for the first chip that a process holds.
-func heldBy(pid *uint32) string { return "pid " + number(pid) }
+// pidCursor is a cursor that stands for the first chip that a process holds.
+func pidCursor(pid *uint32) string { return "pid " + number(pid) }
 
 // firstChip returns the row to select on a host, if the cursor names no chip: one that its process holds, or the worst.
 func firstChip(rows []*row, cursor string) int {
 	isHeld := func(r *row) bool {
 		chip := r.item.(*fleetv1.ChipSheet).GetChip()
-		return chip != nil && heldBy(chip.Pid) == cursor
+		return chip != nil && pidCursor(chip.Pid) == cursor
 	}
 	if i := slices.IndexFunc(rows, isHeld); i >= 0 {
 		return i

@@ -16,7 +16,7 @@ func (s Screen) picture(height int, selected viewmodel.Box) (p panel) {
 		}
 		p.add(podmap.Draw(snap.Grid, options)...)
 		click := func(s *Screen, x, y int) { s.clickMap(options, x, y) }
-		p.zones = []zone{{width: s.Width, height: len(p.lines), click: click}}
+		p.clickAreas = []clickArea{{width: s.Width, height: len(p.lines), click: click}}
 	case snap.GetSheet() != nil && (isSingleHost(snap.Slice) || s.Level >= HostLevel):
 		p = s.cards(height)
 	}

@@ -25,7 +25,7 @@ type fetched struct {
 }
 
 // keepHiddenList is how long the list of another view is kept, so that going back shows it at once. An older one would
-// pass for live until its next reply.
+// be mistaken for a current one until its next reply.
 const keepHiddenList = 30 * time.Second
 
 // pollInterval returns how long a reply stays fresh. The usage is recorded by the hour, and slow to sum.

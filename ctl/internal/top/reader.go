@@ -74,7 +74,7 @@ func (s *Screen) copyTicket() {
 }
 
 func (s *Screen) copySSHCommand() {
-	host := s.hostToLogInTo()
+	host := s.sshHost()
 	if host == "" {
 		s.message = "Select a host first, and x copies its ssh command"
 		return

@@ -37,21 +37,21 @@ var timeSteps = map[string]time.Duration{
 	"{": -largeStep, "}": largeStep,
 }
 
-// past returns what marks the screen as one of the past, or nil. All that says which time is on the screen goes by
-// this and not by At, which is ahead of the snapshots while others load.
-func (s Screen) past() *fleetv1.Past { return s.lead().past() }
+// past describes the past time that the screen shows. It is nil for the live view. Use it, and not At, to tell which
+// time is on the screen: At changes at once, and the snapshots only when they have loaded.
+func (s Screen) past() *fleetv1.Past { return s.timeSource().past() }
 
 // now returns the time that the screen shows.
-func (s Screen) now() time.Time { return s.lead().now() }
+func (s Screen) now() time.Time { return s.timeSource().now() }
 
 // inPast reports whether the screen shows the past, or is on its way there.
 func (s Screen) inPast() bool { return !s.At.IsZero() || s.past() != nil }
 
-// travelling reports whether no snapshot is that of the time to show yet.
-func (s Screen) travelling() bool { return !s.At.Equal(s.lead().SnapshotAt) }
+// changingTime reports whether the user has asked for another time, whose snapshot has not arrived yet.
+func (s Screen) changingTime() bool { return !s.At.Equal(s.timeSource().SnapshotAt) }
 
 // present returns the time now, by the aggregator's clock.
-func (s Screen) present() time.Time { return s.lead().present() }
+func (s Screen) present() time.Time { return s.timeSource().present() }
 
 // present returns the time now by the cluster's clock, also while its snapshot is one of the past.
 func (c *Cluster) present() time.Time {
@@ -67,7 +67,7 @@ func (s Screen) recordStep() time.Duration {
 }
 
 // inGap reports whether no cluster recorded anything at the time that was asked for.
-func (s Screen) inGap() bool { return s.lead().inGap() }
+func (s Screen) inGap() bool { return s.timeSource().inGap() }
 
 // pressTimeKey handles a key that moves through time, and ignores any other.
 func (s *Screen) pressTimeKey(key string) {
@@ -164,11 +164,11 @@ func (s *Screen) jumpToIncident(direction int) {
 
 // finishJump makes the jump that waits, if the view that it waits for has come.
 func (s *Screen) finishJump() {
-	if !s.refused.IsZero() && !s.travelling() {
+	if !s.refused.IsZero() && !s.changingTime() {
 		s.goTo(s.refused)
 	}
 	isDue := func(c Cluster) bool { return !c.SnapshotAt.Equal(s.At) && c.StreamErr == nil }
-	if s.jump == 0 || s.travelling() || slices.ContainsFunc(s.Clusters, isDue) {
+	if s.jump == 0 || s.changingTime() || slices.ContainsFunc(s.Clusters, isDue) {
 		return
 	}
 	times := s.incidentTimes()
@@ -218,16 +218,16 @@ func (s *Screen) goToTyped(text string) {
 	}
 }
 
-// giveUp returns to the time of the snapshot, because that of At cannot be shown. The live view does not know where
+// cancelTimeChange goes back to the time of the snapshot, because At cannot be shown. The live view does not know where
 // the history starts, so from there it first fetches the latest record, and tries once more.
-func (s *Screen) giveUp(err error) {
+func (s *Screen) cancelTimeChange(err error) {
 	_, isRequestError := errors.AsType[client.RequestError](err)
 	if isRequestError && s.past() == nil && s.At.Before(s.now()) {
 		s.refused, s.At = s.At, s.now()
 		return
 	}
 	s.message = "Cannot show " + s.timeInFull(cmp.Or(s.refused, s.At)) + ": " + timespec.Localize(err.Error(), s.zone())
-	s.At, s.jump, s.refused = s.lead().SnapshotAt, 0, time.Time{}
+	s.At, s.jump, s.refused = s.timeSource().SnapshotAt, 0, time.Time{}
 }
 
 func (s Screen) zone() *time.Location {

@@ -61,7 +61,7 @@ func (c *Cluster) frame() *fleetv1.WatchScreenResponse {
 // now returns the snapshot's time. It is by the aggregator's clock, which need not agree with ours.
 func (c *Cluster) now() time.Time { return c.frame().GetOverview().GetTime().AsTime() }
 
-// past returns what marks the snapshot as one of the past, or nil.
+// past describes the snapshot's past time. It is nil for a live snapshot.
 func (c *Cluster) past() *fleetv1.Past { return c.frame().GetOverview().GetPast() }
 
 // inGap reports whether nothing was recorded at the time that was asked for. The snapshot is empty then.
@@ -85,10 +85,10 @@ func (s Screen) focused() *Cluster { return &s.Clusters[s.focus.cluster] }
 // snapshot returns the snapshot of the focused cluster.
 func (s Screen) snapshot() *viewmodel.Snapshot { return s.focused().Snapshot }
 
-// lead returns the cluster whose time the screen goes by: the first that answers for the time to show, or else the one
-// that comes closest to that. So a cluster that is away keeps no other from moving through time.
-func (s Screen) lead() *Cluster {
-	lead, best := &s.Clusters[0], -1
+// timeSource returns the cluster whose clock the screen uses: the first that answers for the time to show, or else the
+// one that comes closest to that. So a cluster that is down does not keep the others from showing another time.
+func (s Screen) timeSource() *Cluster {
+	chosen, best := &s.Clusters[0], -1
 	for i := range s.Clusters {
 		c, score := &s.Clusters[i], 0
 		for _, good := range []bool{c.Snapshot != nil, c.SnapshotAt.Equal(s.At), !s.isSilent(c), !c.inGap()} {
@@ -98,14 +98,14 @@ func (s Screen) lead() *Cluster {
 			}
 		}
 		if score > best {
-			lead, best = c, score
+			chosen, best = c, score
 		}
 	}
-	return lead
+	return chosen
 }
 
 // connected reports whether any cluster has sent a snapshot.
-func (s Screen) connected() bool { return s.lead().Snapshot != nil }
+func (s Screen) connected() bool { return s.timeSource().Snapshot != nil }
 
 // isSilent reports whether a cluster has failed to send the snapshot that is due.
 func (s Screen) isSilent(c *Cluster) bool {
@@ -115,7 +115,7 @@ func (s Screen) isSilent(c *Cluster) bool {
 
 // isOutOfDate reports whether a cluster's snapshot is not of the time that the screen shows.
 func (s Screen) isOutOfDate(c *Cluster) bool {
-	return c.Snapshot == nil || !c.SnapshotAt.Equal(s.lead().SnapshotAt) || c.past() == nil && s.isSilent(c)
+	return c.Snapshot == nil || !c.SnapshotAt.Equal(s.timeSource().SnapshotAt) || c.past() == nil && s.isSilent(c)
 }
 
 // about starts a message with the name of its cluster, if there are several.

@@ -82,8 +82,8 @@ func (s Screen) openIncidents() (open []*fleetv1.Incident) {
 	return open
 }
 
-// hostToLogInTo returns the subject's first host, or the only host of its slice. It is empty if there is neither.
-func (s Screen) hostToLogInTo() string {
+// sshHost returns the subject's first host, or the only host of its slice. It is empty if there is neither.
+func (s Screen) sshHost() string {
 	snap := s.Clusters[s.subject.cluster].Snapshot
 	switch {
 	case len(s.subject.hosts) > 0:

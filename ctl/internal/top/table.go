@@ -37,7 +37,7 @@ func (s Screen) listPanel(columns []column, rows []*row, cursor, height int, nou
 	p.firstRow, p.visibleRows = t.Window(height)
 	shown := rows[p.firstRow:][:p.visibleRows]
 	click := func(s *Screen, _, y int) { s.clickRow(shown[y].key) }
-	p.zones = []zone{{top: 1, width: s.Width, height: len(shown), click: click}}
+	p.clickAreas = []clickArea{{top: 1, width: s.Width, height: len(shown), click: click}}
 	return p
 }
 

@@ -13,8 +13,8 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// mostSilences is how many silences the dialog offers.
-const mostSilences = 5
+// maxSilencesOffered is how many silences the dialog offers.
+const maxSilencesOffered = 5
 
 // unsilence ends a silence of the selection. A snapshot does not list the silences, so they are fetched first.
 func (s Screen) unsilence() (change, error) {
@@ -68,7 +68,7 @@ func endOneOf(silences []*fleetv1.Silence, target string) (change, error) {
 		return change{}, errors.New(target + " has no silence")
 	}
 	narrowestFirst := func(a, b *fleetv1.Silence) int { return breadth(a) - breadth(b) }
-	offered := slices.SortedStableFunc(slices.Values(silences), narrowestFirst)[:min(len(silences), mostSilences)]
+	offered := slices.SortedStableFunc(slices.Values(silences), narrowestFirst)[:min(len(silences), maxSilencesOffered)]
 	c := change{question: "End a silence of " + target + "?", verb: "end it"}
 	for i, silence := range offered {
 		what := "Silenced "

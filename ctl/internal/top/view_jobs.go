@@ -83,7 +83,7 @@ func (jobView) columns(s Screen, rows []*row) []column {
 	word := outcome.Cell
 	outcome.Cell = func(r *row) string {
 		// A hung job is still running, and must not look like a healthy one.
-		if in := s.troubleOf(r); in != nil {
+		if in := s.worstIncidentOf(r); in != nil {
 			return word(r) + ", " + incidentStyle(in)(in.GetKind())
 		}
 		return word(r)
@@ -104,8 +104,8 @@ func (jobView) columns(s Screen, rows []*row) []column {
 	}
 }
 
-// troubleOf returns the most severe open incident that touches a running job, or nil.
-func (s Screen) troubleOf(r *row) incident {
+// worstIncidentOf returns the most severe open incident that touches a running job, or nil.
+func (s Screen) worstIncidentOf(r *row) incident {
 	job := r.item.(run)
 	if job.GetOutcome() != runtext.Running || len(job.GetIncidents()) == 0 {
 		return nil

@@ -127,7 +127,7 @@ func (s Screen) records(height int) (p panel) {
 	}
 	heading, lines := view.details(s, rows[cursor])
 	p.add(s.detailsPane(heading, s.withContext(rows[cursor].cluster, lines), left)...)
-	if left = height - len(p.lines); left >= leastPreview && s.focus.slice != "" {
+	if left = height - len(p.lines); left >= minPreviewHeight && s.focus.slice != "" {
 		p.addPanel(s.preview(left))
 	}
 	return p
@@ -162,7 +162,7 @@ func (s Screen) whyNoRecords(words viewWords) []string {
 		return []string{theme.Faint("  " + s.noIncidents())}
 	case s.isLoading():
 		return []string{theme.Faint("  loading…")}
-	case failed: // an empty list would be made up
+	case failed: // the list is unknown, not empty
 		return nil
 	default:
 		return []string{theme.Faint("  " + words.none)}

@@ -56,7 +56,7 @@ func (s Screen) connectionProblem(c *Cluster) string {
 		return "Its slices are missing: " + c.StreamErr.Error()
 	case c.StreamErr == nil && s.isSilent(c):
 		return old + ": the aggregator has stopped sending"
-	case c.StreamErr == nil, s.past() == nil && s.travelling(): // the live stream was closed on purpose
+	case c.StreamErr == nil, s.past() == nil && s.changingTime(): // the live stream was closed on purpose
 		return ""
 	case s.past() == nil:
 		return old + "; reconnecting: " + c.StreamErr.Error()

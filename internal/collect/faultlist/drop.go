@@ -68,17 +68,17 @@ func (l *List) toDrop(added *entry) int {
 	}
 	switch {
 	case largestLesser.size > 1:
-		return l.spareEntry(largestLesser, added.FileID)
+		return l.leastUsefulEntry(largestLesser, added.FileID)
 	case largest.size > floodSize && added.group.size == 0:
-		return l.spareEntry(largest, added.FileID)
+		return l.leastUsefulEntry(largest, added.FileID)
 	default:
 		return leastImportant
 	}
 }
 
-// spareEntry picks the entry of a group that is missed least: the oldest that is from another file, and so likely
-// from an earlier run, or else the newest.
-func (l *List) spareEntry(g *group, fileID uint64) (index int) {
+// leastUsefulEntry picks the entry of a group to drop: the oldest that is from another file, and so likely from an
+// earlier run, or else the newest.
+func (l *List) leastUsefulEntry(g *group, fileID uint64) (index int) {
 	for i, e := range l.entries {
 		if e.group != g {
 			continue

@@ -91,7 +91,7 @@ func (f *Finder) Read(now time.Time) (Found, error) {
 	}
 	var err error
 	if !f.allHeld() {
-		f.lock.look(f.root)
+		f.lock.refresh(f.root)
 		err = f.walk(now, scanAll, f.unknownLockers())
 	}
 	found := f.found()
@@ -224,7 +224,7 @@ func (f *Finder) holder(pid int, p *process, nodes []string) *fleetv1.Holder {
 	if p.description == nil {
 		p.description = f.describe(pid)
 	}
-	f.renewTitle(pid, p.name)
+	f.refreshTitle(pid, p.name)
 	return p.description.holder(pid, p.name, nodes)
 }
 

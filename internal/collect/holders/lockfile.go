@@ -32,8 +32,8 @@ type lockFile struct {
 	realPath string
 }
 
-// look brings l up to date.
-func (l *lockFile) look(root string) {
+// refresh brings l up to date.
+func (l *lockFile) refresh(root string) {
 	path := filepath.Join(root, tpu.LockFile)
 	var stat syscall.Stat_t
 	if syscall.Lstat(path, &stat) != nil {

@@ -80,9 +80,9 @@ func (f *Finder) parentOf(pid int) int {
 	return stat.PPID
 }
 
-// renewTitle reads a process's title again, since Ray sets it for each task. A process that is
+// refreshTitle reads a process's title again, since Ray sets it for each task. A process that is
 // known only by its program keeps that, or its job would seem to end.
-func (f *Finder) renewTitle(pid int, n *name) {
+func (f *Finder) refreshTitle(pid int, n *name) {
 	if n.script == "" && titleOf(n.program) == "" {
 		return
 	}

@@ -123,7 +123,7 @@ func hostZone(root string) *time.Location {
 
 // readFiles reads the new lines of some files in one folder. It opens nothing if none has changed.
 func readFiles(set *tail.Set, dir string, entries []tail.Entry, since time.Time, take func(*tail.File, []byte)) error {
-	if !slices.ContainsFunc(entries, set.MayHaveNews) {
+	if !slices.ContainsFunc(entries, set.MayHaveNewLines) {
 		return nil
 	}
 	root, err := os.OpenRoot(dir)

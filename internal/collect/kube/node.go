@@ -62,8 +62,8 @@ func (n *Node) notices() Notices {
 	return notices
 }
 
-// mayGoSoon reports whether the node has no notice yet, but is cordoned or a candidate for scale-down.
-func (n *Node) mayGoSoon() bool {
+// mayBeRemovedSoon reports whether the node has no notice yet, but is cordoned or a candidate for scale-down.
+func (n *Node) mayBeRemovedSoon() bool {
 	return n.notices() == Notices{} && (n.Spec.Unschedulable || n.hasTaint(scaleDownCandidateTaint))
 }
 

@@ -101,7 +101,7 @@ func (w *Watcher) poll(ctx context.Context, get func(context.Context) (*Node, er
 		case err != nil:
 			wait = jitter(max(backoff, requestedWait(err)), 1, 1.5)
 			backoff = min(2*backoff, maxBackoff*period)
-		case node != nil && node.mayGoSoon():
+		case node != nil && node.mayBeRemovedSoon():
 			wait, backoff = jitter(period/speedUp, 0.8, 1.2), period
 		default:
 			wait, backoff = jitter(period, 0.8, 1.2), period

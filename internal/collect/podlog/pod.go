@@ -51,8 +51,8 @@ func (p *pod) noteHeld(cards []Card, now time.Time) {
 	p.heldAt = now
 }
 
-// mayHaveNews takes one system call for each of the pod's folders and files, where a listing takes a dozen.
-func (p *pod) mayHaveNews(dir string, now time.Time) bool {
+// mayHaveNewLines takes one system call for each of the pod's folders and files, where a listing takes a dozen.
+func (p *pod) mayHaveNewLines(dir string, now time.Time) bool {
 	if p.watched == nil || now.Sub(p.listedAt) >= relistEvery {
 		return true
 	}

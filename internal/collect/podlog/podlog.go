@@ -96,7 +96,7 @@ func (f *Follower) follow(holders map[Name][]Card, now time.Time) (followed []*p
 func (f *Follower) readAll(pods []*pod, now faultlist.Now) (err error) {
 	var changed []*pod
 	for _, p := range pods {
-		if p.mayHaveNews(f.dir, now.Monotonic) {
+		if p.mayHaveNewLines(f.dir, now.Monotonic) {
 			changed = append(changed, p)
 		} else {
 			p.caughtUpAt = now.Monotonic

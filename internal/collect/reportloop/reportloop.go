@@ -16,11 +16,12 @@ const (
 	// followUpDelay is when an urgent change, such as of a device node, is reported again: a little
 	// after the 200 ms that an aggregator needs to confirm it.
 	followUpDelay = 250 * time.Millisecond
-	// A chip that has left the PCI bus is reported extraLooks more times after the follow-up, extraLookDelay apart.
-	// The aggregator goes by when reports arrive, and the first may have queued behind a whole fleet's. It may also have
-	// shown only that the device node was gone. Either way, the chip would stay unconfirmed until the next interval.
-	extraLooks     = 3
-	extraLookDelay = 125 * time.Millisecond
+	// After a chip leaves the PCI bus, extraReports more come after the follow-up, extraReportDelay apart. The
+	// aggregator confirms the fault by the times at which reports arrive. The first report may have queued behind those
+	// of a whole fleet, or have shown only that the device node was gone. Without the extra reports, the fault would
+	// then stay unconfirmed until the next interval.
+	extraReports     = 3
+	extraReportDelay = 125 * time.Millisecond
 	// aliveInterval is the longest time between two calls of alive, if reports are less frequent than that.
 	aliveInterval = 2 * time.Second
 )
@@ -36,10 +37,10 @@ type Loop struct {
 
 	// functions counts the PCI functions of the chips in the last report.
 	functions int
-	// looksLeft counts the extra looks that are still to be taken.
-	looksLeft int
-	// extraLook fires when the next of them is due. It is nil until a follow-up has been taken.
-	extraLook <-chan time.Time
+	// extraReportsLeft counts the extra reports that are still to be taken.
+	extraReportsLeft int
+	// extraReport fires when the next of them is due. It is nil until a follow-up has been taken.
+	extraReport <-chan time.Time
 }
 
 // New returns a loop with this time between regular reports.
@@ -68,14 +69,14 @@ func (l *Loop) Run(ctx context.Context, sampler *collect.Sampler, publish, alive
 	}
 }
 
-// noteChips plans the extra looks if a report has fewer chips, or functions of chips, than the last.
+// noteChips plans the extra reports if a report has fewer chips, or functions of chips, than the last.
 func (l *Loop) noteChips(report *fleetv1.Report) {
 	functions := 0
 	for _, chip := range report.GetChips() {
 		functions += len(chip.GetFunctions())
 	}
 	if functions < l.functions {
-		l.looksLeft = extraLooks
+		l.extraReportsLeft = extraReports
 	}
 	l.functions = functions
 }
@@ -100,17 +101,17 @@ func (l *Loop) wait(ctx context.Context, alive func()) {
 		case <-tick:
 		case <-changed:
 			l.lastWasUrgent = true
-			l.extraLook = nil
+			l.extraReport = nil
 		case <-l.followUp:
 			l.followUp = nil
-			l.extraLook = time.After(extraLookDelay)
-		case <-l.extraLook:
-			if l.looksLeft == 0 {
-				l.extraLook = nil
+			l.extraReport = time.After(extraReportDelay)
+		case <-l.extraReport:
+			if l.extraReportsLeft == 0 {
+				l.extraReport = nil
 				continue
 			}
-			l.looksLeft--
-			l.extraLook = time.After(extraLookDelay)
+			l.extraReportsLeft--
+			l.extraReport = time.After(extraReportDelay)
 		}
 		return
 	}

@@ -26,7 +26,7 @@ func TestTicksFallOnTheWallClock(t *testing.T) {
 	testutil.Equal(t, "every five", untilNextTick(at, 5*time.Second), 2700*time.Millisecond)
 }
 
-func TestOnlyAChipThatHasLeftGetsExtraLooks(t *testing.T) {
+func TestOnlyAChipThatHasLeftGetsExtraReports(t *testing.T) {
 	withChips := func(count int) *fleetv1.Report {
 		report := &fleetv1.Report{}
 		for range count {

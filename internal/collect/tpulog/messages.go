@@ -22,8 +22,8 @@ type messages struct {
 	stamp []byte
 	// latest and digest are the latest fault and the latest hang digest, as the list has them.
 	latest, digest faultlist.Message
-	// name is the file's name when sendableName was made from it.
-	name, sendableName string
+	// name is the file's name when safeName was made from it.
+	name, safeName string
 }
 
 // takeLine adds a line's fault, if it has one. Only libtpu's own format counts: a line with a
@@ -68,13 +68,13 @@ func (f *Follower) startMessages(log *logFile) {
 func (f *Follower) list(log *logFile, fault *signature.Fault, change signature.Change, now time.Time) {
 	m := log.messages
 	if log.owner == "" {
-		log.owner = sendable(machine.UserName(f.hostRoot, strconv.FormatUint(uint64(ownerID(log.Entry)), 10)))
+		log.owner = sanitize(machine.UserName(f.hostRoot, strconv.FormatUint(uint64(ownerID(log.Entry)), 10)))
 	}
 	if m.name != log.Name {
-		m.name, m.sendableName = log.Name, sendable(log.Name)
+		m.name, m.safeName = log.Name, sanitize(log.Name)
 	}
 	message := faultlist.Message{
-		Fault: *fault, File: m.sendableName, Owner: log.owner, FileID: log.ID(), EndOffset: uint64(log.Offset), At: now,
+		Fault: *fault, File: m.safeName, Owner: log.owner, FileID: log.ID(), EndOffset: uint64(log.Offset), At: now,
 	}
 	if log.Offset <= log.history.bytes {
 		// The job's time zone is not known, but it is the same in both headers.
@@ -97,9 +97,9 @@ func (f *Follower) list(log *logFile, fault *signature.Fault, change signature.C
 
 var unusualCharacter = regexp.MustCompile(`[^\w.@$/-]`)
 
-// sendable replaces unusual characters in a name that any user can choose, so that it
+// sanitize replaces unusual characters in a name that any user can choose, so that it
 // cannot carry arbitrary text off the host.
-func sendable(name string) string {
+func sanitize(name string) string {
 	name = unusualCharacter.ReplaceAllString(name, "?")
 	return name[:min(len(name), transport.MaxNameBytes)]
 }

@@ -140,7 +140,7 @@ func (f *Follower) relist(root *os.Root, now faultlist.Now) (changed []*logFile)
 		}
 		f.files[entry.Key()] = log
 		log.Name = entry.Name
-		if log.MayHaveNews(entry.Info) {
+		if log.MayHaveNewLines(entry.Info) {
 			changed = append(changed, log)
 		}
 	}

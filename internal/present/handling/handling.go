@@ -1,4 +1,4 @@
-// Package handling words what operators have said of incidents and machines: acknowledgements, silences and cordons.
+// Package handling describes acknowledgements, silences and cordons in words.
 package handling
 
 import (

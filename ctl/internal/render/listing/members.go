@@ -11,7 +11,7 @@ import (
 
 type member = *fleetv1.Member
 
-// Members lists aggregators. hostsLive gives the number of hosts that one should hear.
+// Members lists aggregators. hostsLive gives the number of hosts that should report to each.
 func Members(hostsLive map[member]uint32) Listing[member] {
 	return Listing[member]{
 		Columns: []Column[member]{
@@ -19,7 +19,7 @@ func Members(hostsLive map[member]uint32) Listing[member] {
 			{"STATE", 0, memberState},
 			{"ADDRESS", 0, func(m member) string { return readout.Text(m.GetAddress()) }},
 			{"VERSION", 0, func(m member) string { return readout.Text(m.GetVersion()) }},
-			{"HOSTS", Right, func(m member) string { return hears(m, hostsLive[m]) }},
+			{"HOSTS", Right, func(m member) string { return hostsHeard(m, hostsLive[m]) }},
 			{"SENDS TO", 0, func(m member) string { return readout.Names(m.GetSendsTo(), 3) }},
 			{"SLICE", WideOnly, func(m member) string { return readout.Text(m.GetSlice()) }},
 			{"LAST SEEN (UTC)", WideOnly, func(m member) string { return readout.Instant(m.GetLastSeen()) }},
@@ -77,7 +77,7 @@ func memberState(m member) string {
 	return vocab.Word(m.GetState())
 }
 
-func hears(m member, hostsLive uint32) string {
+func hostsHeard(m member, hostsLive uint32) string {
 	if m.HostsHeard == nil {
 		return readout.Missing
 	}

@@ -156,11 +156,11 @@ func metricTable(m table, wide bool) []string {
 		return slices.Concat([]string{title}, l.Table(m.GetRows(), wide), caveats)
 	}
 	// A single row with many columns is easier to read transposed.
-	turned := Listing[Column[*fleetv1.Row]]{Columns: []Column[Column[*fleetv1.Row]]{
+	transposed := Listing[Column[*fleetv1.Row]]{Columns: []Column[Column[*fleetv1.Row]]{
 		{"NAME", 0, func(c Column[*fleetv1.Row]) string { return strings.ToLower(c.Header) }},
 		{"VALUE", 0, func(c Column[*fleetv1.Row]) string { return c.Cell(m.GetRows()[0]) }},
 	}}
-	return slices.Concat([]string{title}, turned.Table(l.Columns, wide)[1:], caveats)
+	return slices.Concat([]string{title}, transposed.Table(l.Columns, wide)[1:], caveats)
 }
 
 func withUnit(value any, unit string) string {

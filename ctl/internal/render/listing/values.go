@@ -91,3 +91,8 @@ func usageFields[T interface{ GetUsage() *fleetv1.Usage }]() []Field[T] {
 		{"memory_total_bytes", "The size of the chip memory.", func(row T) any { return usage(row).MemoryTotalBytes }},
 	}
 }
+
+func warningField[T interface{ GetWarning() string }]() Field[T] {
+	return Field[T]{"warning", "The aggregator's warning, such as that it could not save the change, or null.",
+		func(reply T) any { return text(reply.GetWarning()) }}
+}

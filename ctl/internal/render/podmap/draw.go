@@ -115,9 +115,9 @@ func (d drawing) rowOfPlanes(first, end int) (lines []string) {
 	if d.spacing != dense {
 		lines = append(lines, theme.Faint(same("  ", " ", d.xLabel)))
 	}
-	wall := cubeWall
+	wall := cubeSeparator
 	if d.spacing == dense && d.name == "" {
-		wall = strings.TrimRight(cubeWall, " ")
+		wall = strings.TrimRight(cubeSeparator, " ")
 	} else if d.spacing == dense {
 		wall = " "
 	}
@@ -163,8 +163,8 @@ func (d *drawing) row(cubeBorder, space string, cell func(x int) string) (text s
 }
 
 var (
-	cubeWall  = theme.Faint("│") + " "
-	guessMark = theme.Faint(readout.GuessMark)
+	cubeSeparator = theme.Faint("│") + " "
+	guessMark     = theme.Faint(readout.GuessMark)
 )
 
 // These escape codes are used directly, because styling each of a pod's cells with lipgloss is too slow.

@@ -40,8 +40,8 @@ func diagnosis(e *fleetv1.ExplainSliceResponse) string {
 // wrong with a slice that no job holds, the story of its last run takes the verdict's place. Its times are in zone.
 func Why(e *fleetv1.ExplainSliceResponse, zone *time.Location) []string {
 	var doc document
-	storyFirst := runtext.ComesFirst(e)
-	if storyFirst {
+	lastRunFirst := runtext.ComesFirst(e)
+	if lastRunFirst {
 		doc = append(doc, theme.Strong(e.GetSlice())+": "+colourByOutcome(e.GetLastRun(), runtext.Headline(e)))
 		doc = append(doc, lastRunStory(e, zone)...)
 	} else {
@@ -58,7 +58,7 @@ func Why(e *fleetv1.ExplainSliceResponse, zone *time.Location) []string {
 			continue // the story says all that it would
 		}
 		var lines []string
-		if summary := listing.Summary(in); storyFirst || summary != e.GetSummary() {
+		if summary := listing.Summary(in); lastRunFirst || summary != e.GetSummary() {
 			lines = append(lines, summary)
 		}
 		if acknowledged != "" {
@@ -96,7 +96,7 @@ func Why(e *fleetv1.ExplainSliceResponse, zone *time.Location) []string {
 		)
 		doc.section(heading, append(lines, bullets(job.GetEvidence())...)...)
 	}
-	if e.GetLastRun() != nil && !storyFirst {
+	if e.GetLastRun() != nil && !lastRunFirst {
 		doc.section(runtext.Heading(e), lastRunStory(e, zone)...)
 	}
 	doc.section("Other jobs that failed recently", bullets(otherFailures(e))...)

@@ -22,8 +22,8 @@ import (
 
 // How many runs, and how many incidents, get a label and a line in the list.
 const (
-	mostListed     = 9
-	mostListedWide = 200
+	maxListed     = 9
+	maxListedWide = 200
 )
 
 // group is the runs of a chart, or its incidents.
@@ -48,17 +48,17 @@ type entry struct {
 	text  string
 }
 
-func (c chart) mostListed() int {
+func (c chart) maxListed() int {
 	if c.Wide {
-		return mostListedWide
+		return maxListedWide
 	}
-	return mostListed
+	return maxListed
 }
 
 func (c chart) runs() group {
 	g := group{name: "runs", headers: [4]string{"RUN", "STARTED", "RAN", "OUTCOME"}}
 	g.all, _ = timeline.RunMarks(c.series, math.MaxInt)
-	marks, _ := timeline.RunMarks(c.series, c.mostListed())
+	marks, _ := timeline.RunMarks(c.series, c.maxListed())
 	for i, mark := range marks {
 		r := mark.Run
 		e := entry{Mark: mark, label: letters(i), style: theme.Accent, text: runtext.Name(r)}
@@ -91,7 +91,7 @@ func letters(index int) string {
 func (c chart) incidents() group {
 	g := group{name: "incidents", headers: [4]string{"INCIDENT", "STARTED", "LASTED", "KIND"}}
 	g.all, _ = timeline.IncidentMarks(c.series, math.MaxInt)
-	marks, _ := timeline.IncidentMarks(c.series, c.mostListed())
+	marks, _ := timeline.IncidentMarks(c.series, c.maxListed())
 	for i, mark := range marks {
 		in := mark.Incident
 		e := entry{Mark: mark, label: strconv.Itoa(i + 1), style: theme.Warning, text: listing.Summary(in)}
@@ -198,7 +198,7 @@ func (c chart) list(g group) []string {
 	}
 	if more := len(g.all) - len(g.listed); more > 0 {
 		where := "-o wide lists them"
-		if c.Wide || len(g.all) > mostListedWide {
+		if c.Wide || len(g.all) > maxListedWide {
 			where = "a shorter period lists them"
 		}
 		lines = append(lines, theme.Faint(fmt.Sprintf("and %d more, drawn as ─; %s", more, where)))

@@ -29,8 +29,8 @@ type Options struct {
 const (
 	// margin is the width to the left of the plots. It holds the value labels and the axis.
 	margin = 11
-	// leastColumns is the narrowest that the plots get.
-	leastColumns = 9
+	// minColumns is the narrowest that the plots get.
+	minColumns = 9
 	// tickSpacing is the fewest columns from one tick of the time axis to the next.
 	tickSpacing = 10
 	// gapGlyph marks a column without readings.
@@ -47,7 +47,7 @@ type chart struct {
 
 // Draw returns the lines of the chart of a series, which must have a point.
 func Draw(series *fleetv1.GetSeriesResponse, o Options) []string {
-	o.Width = max(o.Width, margin+leastColumns)
+	o.Width = max(o.Width, margin+minColumns)
 	c := chart{Options: o, series: series, columns: o.Width - margin}
 	c.since, c.until = timeline.Period(series)
 

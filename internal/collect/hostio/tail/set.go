@@ -43,7 +43,7 @@ func (s *Set) Read(
 		}
 		log.Name = entry.Name
 		s.files[entry.Key()] = log
-		if !log.MayHaveNews(entry.Info) {
+		if !log.MayHaveNewLines(entry.Info) {
 			continue
 		}
 		n, readErr := s.readOne(root, log, limit-read, take)
@@ -72,10 +72,10 @@ func (s *Set) readOne(root *os.Root, log *File, limit int64, take func(*File, []
 	return read, err
 }
 
-// MayHaveNews reports whether Read would open a listed file.
-func (s *Set) MayHaveNews(entry Entry) bool {
+// MayHaveNewLines reports whether Read would open a listed file.
+func (s *Set) MayHaveNewLines(entry Entry) bool {
 	log := s.files[entry.Key()]
-	return log == nil || log.MayHaveNews(entry.Info)
+	return log == nil || log.MayHaveNewLines(entry.Info)
 }
 
 // ReleaseBuffer frees the set's memory for reading, and keeps its positions.

@@ -47,8 +47,8 @@ func (f *File) Backlog() int64 { return f.Info.Size() - f.Offset }
 // ID stands for the file's content. It is the same after a rename, and after a restart of the agent.
 func (f *File) ID() uint64 { return f.contentID + f.truncations }
 
-// MayHaveNews reports whether a file that now has this size and time may hold something unread.
-func (f *File) MayHaveNews(info fs.FileInfo) bool {
+// MayHaveNewLines reports whether a file that now has this size and time may hold something unread.
+func (f *File) MayHaveNewLines(info fs.FileInfo) bool {
 	return info.Size() != f.Offset || !info.ModTime().Equal(f.Info.ModTime())
 }
 
@@ -59,7 +59,7 @@ func (f *File) Open(root *os.Root) (file *os.File, restarted bool, err error) {
 	if err != nil || !os.SameFile(info, f.Info) {
 		return nil, false, fs.ErrNotExist
 	}
-	if !f.MayHaveNews(info) {
+	if !f.MayHaveNewLines(info) {
 		return nil, false, nil
 	}
 	file, info, err = confine.Open(root, f.Name)
