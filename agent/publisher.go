@@ -45,12 +45,21 @@ type encodedReport struct {
 }
 
 func newRun(config Config) *fleetv1.AgentRun {
-	return &fleetv1.AgentRun{Id: rand.Uint64(), Version: version.String(), IntervalMs: uint32(config.Interval.Milliseconds())}
+	return &fleetv1.AgentRun{
+		Id:         rand.Uint64(),
+		Version:    version.String(),
+		IntervalMs: uint32(config.Interval.Milliseconds()),
+	}
 }
 
 func newPublisher(config Config, security transport.Security) *publisher {
 	return &publisher{
-		link:     transport.Open(transport.Options{URLs: config.NATS, Security: security, Name: "fleet-agent", Log: config.Log}),
+		link: transport.Open(transport.Options{
+			URLs:     config.NATS,
+			Security: security,
+			Name:     "fleet-agent",
+			Log:      config.Log,
+		}),
 		security: security,
 		log:      config.Log,
 		run:      newRun(config),

@@ -13,9 +13,10 @@ func statusOf(report *fleetv1.Report, unsent error) string {
 	chips := "unknown"
 	var failing []string
 	for _, status := range report.GetSources() {
-		if vocab.Failing(status.GetState()) {
-			failing = append(failing, vocab.Word(status.GetSource())+" "+vocab.Word(status.GetState()))
-		} else if status.GetSource() == fleetv1.Source_SOURCE_PCI && status.GetState() == fleetv1.SourceState_SOURCE_STATE_OK {
+		state := status.GetState()
+		if vocab.Failing(state) {
+			failing = append(failing, vocab.Word(status.GetSource())+" "+vocab.Word(state))
+		} else if status.GetSource() == fleetv1.Source_SOURCE_PCI && state == fleetv1.SourceState_SOURCE_STATE_OK {
 			chips = fmt.Sprint(len(report.GetChips()))
 		}
 	}

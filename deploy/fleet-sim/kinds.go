@@ -59,8 +59,12 @@ var kinds = []kind{
 			{after: spreadDelay, text: "the job on {slice} is stopped", do: target.stopJob},
 			{after: spreadDelay, text: "the hosts of {slice} shut down", do: target.shutDown},
 		},
-		healing: stage{text: "{slice} boots, and its job is launched again", do: target.bootAndLaunch, relaunches: true},
-		want:    outcome{incident: "SlicePreempted", run: "preempted", class: "preemption"},
+		healing: stage{
+			text:       "{slice} boots, and its job is launched again",
+			do:         target.bootAndLaunch,
+			relaunches: true,
+		},
+		want: outcome{incident: "SlicePreempted", run: "preempted", class: "preemption"},
 	},
 
 	{
@@ -166,9 +170,10 @@ var kinds = []kind{
 	{
 		name: "unknown", help: "libtpu logs a fatal line that no signature matches",
 		needsJob: true,
-		stages:   crash("libtpu on {host} fails a check that fleetmon does not know", target.logFailedCheck, workerIsLost),
-		healing:  relaunch,
-		want:     jobFails(signature.Unknown),
+		stages: crash("libtpu on {host} fails a check that fleetmon does not know",
+			target.logFailedCheck, workerIsLost),
+		healing: relaunch,
+		want:    jobFails(signature.Unknown),
 	},
 	{
 		name: "start", help: "the job's next launch cannot open the chip",
@@ -176,7 +181,12 @@ var kinds = []kind{
 		stages: []stage{
 			{text: "the job on {slice} ends", do: target.stopJob},
 			{after: spreadDelay, text: "the job on {slice} is launched again", do: target.launchAndWait},
-			{after: spreadDelay, needsNewRun: true, text: "{chip} is busy, and the process there ends", do: target.failToOpen},
+			{
+				after:       spreadDelay,
+				needsNewRun: true,
+				text:        "{chip} is busy, and the process there ends",
+				do:          target.failToOpen,
+			},
 			{
 				after: spreadDelay, onOtherHosts: true,
 				text: "the other hosts of {slice} cannot start a session, and end",
@@ -207,7 +217,9 @@ var kinds = []kind{
 	{
 		name: "ras-hardware", help: "a Spyre card's pod logs a hardware error, and ends",
 		family: spyreOnly, ofChip: true, needsJob: true,
-		stages:  []stage{{text: "the pod on {chip} logs a hardware RAS record, and ends", do: podFails(simhost.RASHardware)}},
+		stages: []stage{
+			{text: "the pod on {chip} logs a hardware RAS record, and ends", do: podFails(simhost.RASHardware)},
+		},
 		healing: podRestarts,
 		want:    infrastructureFails(signature.Hardware),
 	},

@@ -176,7 +176,13 @@ func parseSlice(text string, seed uint64) (slice, error) {
 		name = "sim-" + parts[0]
 	}
 	// Only this dialect gives a slice the name that the user chose.
-	s := slice{Spec: simhost.Spec{Name: name, AcceleratorType: parts[0], Seed: seed, Lively: true, Dialect: simhost.CloudTPUAPI}}
+	s := slice{Spec: simhost.Spec{
+		Name:            name,
+		AcceleratorType: parts[0],
+		Seed:            seed,
+		Lively:          true,
+		Dialect:         simhost.CloudTPUAPI,
+	}}
 	for _, part := range parts[1:] {
 		switch {
 		case part == "twisted":

@@ -85,7 +85,8 @@ func never() bool { return false }
 func onTerminal(streams ctl.Streams) bool {
 	in, _ := streams.In.(*os.File)
 	out, _ := streams.Out.(*os.File)
-	return in != nil && out != nil && term.IsTerminal(int(in.Fd())) && term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb"
+	return in != nil && out != nil && term.IsTerminal(int(in.Fd())) && term.IsTerminal(int(out.Fd())) &&
+		os.Getenv("TERM") != "dumb"
 }
 
 // start starts the aggregator and the agents, and waits until the aggregator has seen every chip and job.

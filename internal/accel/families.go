@@ -18,7 +18,12 @@ var TPU = &Family{
 		if generation == nil {
 			return Model{}, false
 		}
-		model := Model{Kind: generation.Kind, Node: AccelNode, Functions: generation.Functions, ReplacedByVirtual: physical}
+		model := Model{
+			Kind:              generation.Kind,
+			Node:              AccelNode,
+			Functions:         generation.Functions,
+			ReplacedByVirtual: physical,
+		}
 		if generation.VFIO {
 			model.Node = VFIONode
 		}

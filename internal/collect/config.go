@@ -215,7 +215,8 @@ func isHostPort(text string) bool {
 }
 
 func (c Config) checkAddresses() error {
-	if c.MetadataURL != "" && (!isURL(c.MetadataURL, "http", "https") || strings.Contains(c.MetadataURL, "computeMetadata")) {
+	if c.MetadataURL != "" &&
+		(!isURL(c.MetadataURL, "http", "https") || strings.Contains(c.MetadataURL, "computeMetadata")) {
 		return fmt.Errorf("--metadata-url: %q is not a base URL such as http://127.0.0.1:8080, without /computeMetadata/v1",
 			c.MetadataURL)
 	}
@@ -246,7 +247,8 @@ func (c Config) checkPatterns() error {
 	}
 	for _, pattern := range c.SpyreMetrics {
 		_, err := path.Match(pattern, "")
-		if err != nil || !path.IsAbs(pattern) || path.Clean(pattern) != pattern || !strings.Contains(pattern, aiusmi.BusID) {
+		if err != nil || !path.IsAbs(pattern) || path.Clean(pattern) != pattern ||
+			!strings.Contains(pattern, aiusmi.BusID) {
 			return fmt.Errorf("--spyre-metrics: %q is not a pattern such as /data/*/metrics.%%BUSID", pattern)
 		}
 	}

@@ -66,7 +66,9 @@ func newIdentityCollector(host *source.Host, config Config) *identityCollector {
 		c.driver = source.NewCachedPoller(transport.DetailEvery*host.Interval, read)
 	}
 	if config.CoordsFile != "" {
-		c.coords = source.NewPoller(func(context.Context) (coordsfile.File, error) { return coordsfile.Read(config.CoordsFile) })
+		c.coords = source.NewPoller(func(context.Context) (coordsfile.File, error) {
+			return coordsfile.Read(config.CoordsFile)
+		})
 	}
 	c.openMetadata()
 	return c

@@ -26,7 +26,8 @@ type Options struct {
 	Interval time.Duration
 	// AlwaysHLO asks the job for HLO text whether or not it is stalled.
 	AlwaysHLO bool
-	// HardwareErrorsFor, if it is over a day, is how old a hardware error in libtpu's logs may be and still be reported.
+	// HardwareErrorsFor, if it is over a day, is how old a hardware error in libtpu's logs may be and still be
+	// reported.
 	HardwareErrorsFor time.Duration
 	// Urgent, if set, is called when a change should not wait for the next sample. It must not block.
 	Urgent func()

@@ -84,7 +84,8 @@ func (d *Dir) Watch(ctx context.Context) {
 	for warned := (time.Time{}); ; {
 		if self := d.Self(); ExpiresSoon(self.Expires) && time.Since(warned) > 24*time.Hour {
 			warned = time.Now()
-			d.log.Warn("the credential needs renewing with fleetctl creds issue", "creds", d.files, "expires", Date(self.Expires))
+			d.log.Warn("the credential needs renewing with fleetctl creds issue",
+				"creds", d.files, "expires", Date(self.Expires))
 		}
 		select {
 		case <-ticker.C:

@@ -29,7 +29,8 @@ func Explain(err error) error {
 		return ErrNoTLS
 	}
 	// Only a client without ClientTLS leaves the verifying to the standard library.
-	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && len(failure.UnverifiedCertificates) > 0 &&
+	failure, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	if ok && len(failure.UnverifiedCertificates) > 0 &&
 		slices.Contains(failure.UnverifiedCertificates[0].DNSNames, ServerName) {
 		return ErrNeeded
 	}

@@ -160,7 +160,8 @@ func (f Files) GossipKeys() (keys [][]byte, err error) {
 		}
 		key, err := base64.StdEncoding.DecodeString(line)
 		if err != nil || len(key) != GossipKeyBytes {
-			return nil, fmt.Errorf("key %d in %s is not %d bytes in base64", len(keys)+1, f.Path(GossipFile), GossipKeyBytes)
+			return nil, fmt.Errorf("key %d in %s is not %d bytes in base64",
+				len(keys)+1, f.Path(GossipFile), GossipKeyBytes)
 		}
 		keys = append(keys, key)
 	}

@@ -60,8 +60,13 @@ func IdentityOf(cert *x509.Certificate) (Identity, error) {
 	for _, uri := range cert.URIs {
 		if role := Role(uri.Opaque); uri.Scheme == uriScheme && slices.Contains(Roles, role) {
 			return Identity{
-				Name: cert.Subject.CommonName, Role: role, Slice: uri.Query().Get("slice"), Host: uri.Query().Get("host"),
-				Serial: fmt.Sprintf("%032x", cert.SerialNumber), Expires: cert.NotAfter, issuer: string(cert.AuthorityKeyId),
+				Name:    cert.Subject.CommonName,
+				Role:    role,
+				Slice:   uri.Query().Get("slice"),
+				Host:    uri.Query().Get("host"),
+				Serial:  fmt.Sprintf("%032x", cert.SerialNumber),
+				Expires: cert.NotAfter,
+				issuer:  string(cert.AuthorityKeyId),
 			}, nil
 		}
 	}

@@ -89,7 +89,8 @@ func (s *snapshot) checkValid(id Identity) error {
 	case s.revoked[id.Serial]:
 		return refusal(fmt.Sprintf("the credential %s has been revoked", id.Name))
 	case time.Now().After(id.Expires):
-		return refusal(fmt.Sprintf("the credential %s expired at %s; renew it with fleetctl creds issue", id.Name, Date(id.Expires)))
+		return refusal(fmt.Sprintf("the credential %s expired at %s; renew it with fleetctl creds issue",
+			id.Name, Date(id.Expires)))
 	}
 	return nil
 }
@@ -97,7 +98,8 @@ func (s *snapshot) checkValid(id Identity) error {
 // usable returns an error if peers would refuse the snapshot's own credential.
 func (s *snapshot) usable() error {
 	if start := s.pair.Leaf.NotBefore; time.Now().Before(start) {
-		return refusal(fmt.Sprintf("the credential %s is not valid until %s; check this machine's clock", s.self.Name, Date(start)))
+		return refusal(fmt.Sprintf("the credential %s is not valid until %s; check this machine's clock",
+			s.self.Name, Date(start)))
 	}
 	return s.checkValid(s.self)
 }

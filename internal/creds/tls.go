@@ -36,7 +36,8 @@ func (d *Dir) verifyAggregator(chain []*x509.Certificate) error {
 	case err != nil:
 		return err
 	case id.Role != Aggregator:
-		return refusal(fmt.Sprintf("the other end has the credential %s, whose role is %s and not aggregator", id.Name, id.Role))
+		return refusal(fmt.Sprintf("the other end has the credential %s, whose role is %s and not aggregator",
+			id.Name, id.Role))
 	}
 	err = s.checkValid(id)
 	if err == nil {

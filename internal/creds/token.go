@@ -41,6 +41,11 @@ func (d *Dir) CheckToken(token string) error {
 		return wrong
 	}
 	return s.checkValid(
-		Identity{Name: "of this token", Serial: parts[0], Expires: time.Unix(expiry, 0), issuer: string(s.ca.SubjectKeyId)},
+		Identity{
+			Name:    "of this token",
+			Serial:  parts[0],
+			Expires: time.Unix(expiry, 0),
+			issuer:  string(s.ca.SubjectKeyId),
+		},
 	)
 }

@@ -240,7 +240,8 @@ func (e entry) whyEmpty(h Host) string {
 		return e.ifUnused
 	}
 	// Most of libtpu's metrics are missing for the plain reason that no job runs.
-	if runtime := h.Status(fleetv1.Source_SOURCE_LIBTPU); runtime.GetState() == fleetv1.SourceState_SOURCE_STATE_ABSENT &&
+	runtime := h.Status(fleetv1.Source_SOURCE_LIBTPU)
+	if runtime.GetState() == fleetv1.SourceState_SOURCE_STATE_ABSENT &&
 		(e.source == fleetv1.Source_SOURCE_CORES || e.source == fleetv1.Source_SOURCE_LIBTPU_DETAIL) {
 		return runtime.GetDetail()
 	}

@@ -74,9 +74,9 @@ func notices(name string, h Host) Table {
 }
 
 func functions(name string, h Host) Table {
-	t := New(name, "pci_address", "kind", "virtual", "driver", "node", "node_present", "answers", "driver_status", "numa_node",
-		"aer_correctable", "aer_nonfatal", "aer_fatal", "link_speed GT/s", "max_link_speed GT/s", "link_width", "max_link_width",
-		"health_unread", "shared_port_aer_fatal")
+	t := New(name, "pci_address", "kind", "virtual", "driver", "node", "node_present", "answers", "driver_status",
+		"numa_node", "aer_correctable", "aer_nonfatal", "aer_fatal", "link_speed GT/s", "max_link_speed GT/s",
+		"link_width", "max_link_width", "health_unread", "shared_port_aer_fatal")
 	for _, chip := range h.Report.GetChips() {
 		for _, f := range chip.GetFunctions() {
 			t.Add(

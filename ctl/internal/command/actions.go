@@ -36,7 +36,9 @@ run's output. JSON and CSV have only the runs; for the actions themselves, use a
 				return err
 			}
 			period = period.OrLast(actionsPeriod, time.Now())
-			request := &fleetv1.ListActionsRequest{Since: timestampOrNil(period.Since), Until: timestampOrNil(period.Until)}
+			request := &fleetv1.ListActionsRequest{
+				Since: timestampOrNil(period.Since), Until: timestampOrNil(period.Until),
+			}
 			answers, err := gather(cmd.Context(), a, withArgument(client.Client.Actions, request))
 			if err != nil {
 				return err

@@ -22,8 +22,8 @@ const completionTimeout = time.Second
 
 // incidentKinds is listed here to save an RPC. A test compares it with the aggregator's kinds.
 var incidentKinds = []string{
-	"ActionFailed", "ActionSuspended", "ChipDead", "ChipDegraded", "HardwareError", "HostConflict", "HostLost", "HostUnreliable",
-	"JobFailed", "JobIdle", "JobSlow", "JobStalled",
+	"ActionFailed", "ActionSuspended", "ChipDead", "ChipDegraded", "HardwareError", "HostConflict", "HostLost",
+	"HostUnreliable", "JobFailed", "JobIdle", "JobSlow", "JobStalled",
 	"MonitorBlind", "RuntimeError", "SliceIncomplete", "SliceLost", "SlicePreempted",
 }
 
@@ -86,10 +86,9 @@ func sliceAndHostNames(ctx context.Context, c client.Client, cmd *cobra.Command,
 // chipAddresses lists the PCI addresses of the host named by the first argument.
 func chipAddresses(ctx context.Context, c client.Client, _ *cobra.Command, args []string) ([]string, error) {
 	hosts, err := c.Hosts(ctx, "")
-	i := slices.IndexFunc(
-		hosts,
-		func(h *fleetv1.Host) bool { return args[0] == h.GetName() || args[0] == h.GetSlice()+"/"+h.GetName() },
-	)
+	i := slices.IndexFunc(hosts, func(h *fleetv1.Host) bool {
+		return args[0] == h.GetName() || args[0] == h.GetSlice()+"/"+h.GetName()
+	})
 	if i < 0 {
 		return nil, err
 	}
@@ -168,7 +167,9 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 			}[cmd.Name()],
 		}[strings.Trim(word, "[]")])
 	}
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	cmd.ValidArgsFunction = func(
+		cmd *cobra.Command, args []string, typed string,
+	) ([]cobra.Completion, cobra.ShellCompDirective) {
 		switch {
 		case slices.Contains(usage, "[DIR]") && len(args) == 0:
 			return nil, cobra.ShellCompDirectiveFilterDirs
@@ -184,8 +185,10 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	}
 	directories := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	byFlag := map[string]cobra.CompletionFunc{
-		"output": fixed(formats...), "kind": fixed(incidentKinds...), "role": fixed("agent", "viewer", "operator", "aggregator"),
-		"creds": directories, "ca": directories, "out": directories, "host-root": directories,
+		"output": fixed(formats...),
+		"kind":   fixed(incidentKinds...),
+		"role":   fixed("agent", "viewer", "operator", "aggregator"),
+		"creds":  directories, "ca": directories, "out": directories, "host-root": directories,
 		"server": fixed(), "for": fixed(), "wait": fixed(), "since": fixed(), "comment": fixed(), "author": fixed(),
 		"until": fixed(), "outcome": fixed(runtext.Outcomes...), "by": fixed(usageGroupings...),
 	}

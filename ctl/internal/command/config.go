@@ -38,15 +38,15 @@ func (a *app) addSourceFlags(cmd *cobra.Command, sources *collect.Config) {
 // prepare fills in a command's settings, and checks them.
 func (a *app) prepare(cmd *cobra.Command) error {
 	flags := configurableFlags(cmd)
-	// Use the default file if it exists, unless --config or its variable names another. A file that exists and cannot be
-	// read is an error.
+	// Use the default file if it exists, unless --config or its variable names another. A file that exists and cannot
+	// be read is an error.
 	if config := flags.Lookup("config"); !config.Changed && a.defaultConfig != "" {
 		if _, err := os.Lstat(a.defaultConfig); err == nil {
 			_ = config.Value.Set(a.defaultConfig) // any string will do
 		}
 	}
-	// Tolerate the keys of other commands, as they all share one file, and the agent's keys, as local and doctor can read
-	// its file.
+	// Tolerate the keys of other commands, as they all share one file, and the agent's keys, as local and doctor can
+	// read its file.
 	elsewhere := func(key string) bool {
 		return key == "interval" || key == "log-level" || key == collect.SignaturesKey || hasFlag(cmd.Root(), key)
 	}

@@ -30,7 +30,8 @@ other commands ask. Exit 3 if some do not answer, and 1 if none does. The file l
 		Annotations: map[string]string{noCreds: "yes"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if len(a.contexts) == 0 {
-				return printList(a.output, listing.Contexts, nil, "No contexts are set up. fleetctl contexts --help shows how.")
+				return printList(a.output, listing.Contexts, nil,
+					"No contexts are set up. fleetctl contexts --help shows how.")
 			}
 			var clusters []client.Cluster
 			for _, entry := range a.contexts {
@@ -46,7 +47,10 @@ other commands ask. Exit 3 if some do not answer, and 1 if none does. The file l
 			for i, answer := range answers {
 				entry := a.contexts[i]
 				rows[i] = listing.Context{
-					Name: entry.Name, Servers: entry.Addrs, Chosen: slices.Contains(a.chosen, entry), Size: answer.Reply,
+					Name:    entry.Name,
+					Servers: entry.Addrs,
+					Chosen:  slices.Contains(a.chosen, entry),
+					Size:    answer.Reply,
 				}
 				if answer.Err != nil {
 					rows[i].Problem = answer.Err.Error()

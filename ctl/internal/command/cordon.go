@@ -82,7 +82,8 @@ func (a *app) cordonOne(use, short, example string, targetOf func(string) *fleet
 			fmt.Fprintln(a.messages, "This replaces the earlier cordon. It was", handling.Cordon(old))
 		}
 		if users := added.GetUsers(); len(users) > 0 {
-			fmt.Fprintf(a.messages, "Jobs of %s still run there; a cordon does not stop them.\n", readout.Names(users, 8))
+			fmt.Fprintf(a.messages, "Jobs of %s still run there; a cordon does not stop them.\n",
+				readout.Names(users, 8))
 		}
 		a.warn(added.GetWarning())
 		return err

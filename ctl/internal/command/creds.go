@@ -99,7 +99,8 @@ scope and addresses. Programs pick up the new files by themselves.`,
 	flags.StringVar((*string)(&r.Role), "role", "", "the `role`: agent, viewer, operator or aggregator")
 	flags.StringVar(&r.Slice, "slice", "", "let an agent report only for the slice with this `name`")
 	flags.StringVar(&r.Host, "host", "", "let an agent report only for the host with this `name`")
-	flags.StringVar(&r.Name, "name", "", "the `name` to revoke it by, and to record for its changes (default: that of --out)")
+	flags.StringVar(&r.Name, "name", "",
+		"the `name` to revoke it by, and to record for its changes (default: that of --out)")
 	flags.StringSliceVar(&r.Addresses, "address", nil,
 		"the names or IPs at which browsers reach an aggregator (`ADDR[,ADDR]`)")
 	durationFlag(flags, &r.For, "for", "how long it is valid, as a `duration` such as 90d (default 365d)")

@@ -17,8 +17,8 @@ import (
 // backlogWait is how long the past events of one cluster wait for those of the others, to be printed in order.
 const backlogWait = 2 * time.Second
 
-// clusterStream is the state of one cluster's stream of events. Reply holds the events that are not yet printed, and Err
-// says why the stream is down.
+// clusterStream is the state of one cluster's stream of events. Reply holds the events that are not yet printed, and
+// Err says why the stream is down.
 type clusterStream struct {
 	client.Answer[[]*fleetv1.Event]
 	// started says that the cluster has answered at some time.

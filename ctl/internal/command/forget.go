@@ -35,7 +35,9 @@ A forgotten incident reopens only if its fault goes away and returns.`,
 			"Stop watching a chip that was removed, by its index or PCI address",
 			"spyre-3 0000:1a:00.0",
 			func(args []string) *request {
-				return &request{Target: &fleetv1.ForgetRequest_Chip{Chip: &fleetv1.ChipName{Host: args[0], Chip: args[1]}}}
+				return &request{
+					Target: &fleetv1.ForgetRequest_Chip{Chip: &fleetv1.ChipName{Host: args[0], Chip: args[1]}},
+				}
 			},
 		),
 		a.forgetOne("incident ID", "End an incident that a past error keeps open, such as HardwareError", "3f9a",
@@ -53,7 +55,9 @@ A forgotten incident reopens only if its fault goes away and returns.`,
 	)
 }
 
-func (a *app) forgetOne(use, short, example string, requestFor func(args []string) *fleetv1.ForgetRequest) *cobra.Command {
+func (a *app) forgetOne(
+	use, short, example string, requestFor func(args []string) *fleetv1.ForgetRequest,
+) *cobra.Command {
 	words := strings.Fields(use)
 	cmd := &cobra.Command{
 		Use:     use,

@@ -28,8 +28,8 @@ func gather[R any](ctx context.Context, a *app, ask question[R]) ([]client.Answe
 
 func clusterName[R any](answer client.Answer[R]) string { return answer.Name }
 
-// splitAnswers separates the good answers from the failures. A cluster that does not have the slice, host or other thing
-// that was named is in neither. If there is no good answer, the error has what every cluster said.
+// splitAnswers separates the good answers from the failures. A cluster that does not have the slice, host or other
+// thing that was named is in neither. If there is no good answer, the error has what every cluster said.
 func splitAnswers[R any](all []client.Answer[R]) (good []client.Answer[R], missing failures, err error) {
 	var failed failures
 	for _, answer := range all {

@@ -48,8 +48,8 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 
 // synonyms maps the commands that people know from other tools to ours, for suggestions.
 var synonyms = map[string]string{
-	"status": "top", "watch": "top", "list": "slices", "ls": "slices", "nodes": "hosts", "workers": "hosts", "devices": "chips",
-	"runs": "jobs", "run": "job", "who": "ps", "ssh": "locate", "find": "locate",
+	"status": "top", "watch": "top", "list": "slices", "ls": "slices", "nodes": "hosts", "workers": "hosts",
+	"devices": "chips", "runs": "jobs", "run": "job", "who": "ps", "ssh": "locate", "find": "locate",
 	"context": "contexts", "clusters": "contexts", "config": "contexts", "explain": "why", "logs": "events",
 	"version": "--version", "remove": "rm", "delete": "rm",
 }

@@ -50,7 +50,8 @@ Dots mark a time without readings, which is null in JSON. Times are in your time
 			if step > 0 {
 				request.Step = durationpb.New(step)
 			}
-			series, err := readOne(cmd.Context(), a, strconv.Quote(args[0]), withArgument(client.Client.Series, request))
+			ask := withArgument(client.Client.Series, request)
+			series, err := readOne(cmd.Context(), a, strconv.Quote(args[0]), ask)
 			if err != nil {
 				return withLocalTimes(err)
 			}

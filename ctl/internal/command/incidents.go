@@ -50,7 +50,8 @@ fleetctl incident ID shows one in full, and fleetctl alerts lists only the open 
 			}
 			found, clusters := mergeRows(answers, reply.GetIncidents, latestFirst((*fleetv1.Incident).GetStartedAt))
 			if a.isTable() && len(found) > 0 {
-				return a.print(listing.IncidentTable(found, clusters, time.Local, a.format == formatWide, a.textWidth()))
+				wide := a.format == formatWide
+				return a.print(listing.IncidentTable(found, clusters, time.Local, wide, a.textWidth()))
 			}
 			return printList(a.output, listing.PastIncidents.In(clusters), found, none)
 		},

@@ -78,7 +78,8 @@ the ids, and the start of one is enough. -o wide lists every host of a large run
 			}
 			a.acceptWholeID(args[0], details.GetRun().GetId())
 			defer a.printNotes(details.GetNotes(), time.Local)
-			return printOne(a.output, listing.RunDetails, details, textreport.Run(details, time.Local, a.format == formatWide))
+			lines := textreport.Run(details, time.Local, a.format == formatWide)
+			return printOne(a.output, listing.RunDetails, details, lines)
 		},
 	}
 }

@@ -56,16 +56,18 @@ text, which slows the job. --config takes the agent's own file.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			host, err := local.Open(
-				sources,
-				collect.Options{Interval: max(rate, time.Second), AlwaysHLO: slices.Contains(c.patterns, metric.SequencerDetail)},
-			)
+			host, err := local.Open(sources, collect.Options{
+				Interval:  max(rate, time.Second),
+				AlwaysHLO: slices.Contains(c.patterns, metric.SequencerDetail),
+			})
 			if err != nil {
 				return settings.Invalid{Err: err}
 			}
 			defer host.Close()
 			if streaming {
-				return a.stream(cmd.Context(), rate, func(o output) error { return o.printLocal(&c, host.Snapshot(cmd.Context())) })
+				return a.stream(cmd.Context(), rate, func(o output) error {
+					return o.printLocal(&c, host.Snapshot(cmd.Context()))
+				})
 			}
 			sample := host.Snapshot(cmd.Context())
 			if err := cmd.Context().Err(); err != nil {
@@ -115,10 +117,10 @@ func (o output) printLocal(c *metricSelection, sample local.Snapshot) error {
 	})
 	for _, status := range sample.Statuses() {
 		if vocab.Failing(status.GetState()) {
-			shown = append(
-				shown,
-				&fleetv1.Metric{Name: vocab.Key(status.GetSource()), Note: status.GetDetail() + " (see fleetctl doctor)"},
-			)
+			shown = append(shown, &fleetv1.Metric{
+				Name: vocab.Key(status.GetSource()),
+				Note: status.GetDetail() + " (see fleetctl doctor)",
+			})
 		}
 	}
 	if len(shown) == 0 {

@@ -39,9 +39,10 @@ With - or no TEXT, it reads standard input. Exit 1 if nothing is found.`,
 			if err != nil {
 				return err
 			}
-			answers, err := gather(cmd.Context(), a, func(c client.Client, ctx context.Context) ([]*fleetv1.Location, error) {
+			ask := func(c client.Client, ctx context.Context) ([]*fleetv1.Location, error) {
 				return c.Locate(ctx, slice, text)
-			})
+			}
+			answers, err := gather(cmd.Context(), a, ask)
 			if err != nil {
 				return err
 			}
@@ -81,7 +82,8 @@ func (a *app) locateText(ctx context.Context, args []string) (text string, err e
 	}
 	switch {
 	case len(text) > transport.MaxLocateBytes:
-		return "", usageError("the text is longer than %d KiB; give only the lines that matter", transport.MaxLocateBytes>>10)
+		return "", usageError("the text is longer than %d KiB; give only the lines that matter",
+			transport.MaxLocateBytes>>10)
 	case strings.TrimSpace(text) == "":
 		return "", usageError("want fleetctl locate TEXT, or some text on standard input")
 	default:

@@ -40,7 +40,9 @@ func (c *metricSelection) pick(all []*fleetv1.Metric) (picked []*fleetv1.Metric,
 		return all, nil
 	}
 	for _, pattern := range c.patterns {
-		found := slices.DeleteFunc(slices.Clone(all), func(m *fleetv1.Metric) bool { return !metric.Matches(pattern, m.GetName()) })
+		found := slices.DeleteFunc(slices.Clone(all), func(m *fleetv1.Metric) bool {
+			return !metric.Matches(pattern, m.GetName())
+		})
 		if len(found) == 0 {
 			why, err := whyMissing(pattern, all)
 			if err != nil && !c.seen[pattern] {
@@ -69,7 +71,8 @@ func whyMissing(name string, all []*fleetv1.Metric) (string, error) {
 			return m.GetNote(), nil
 		}
 	}
-	return "the host no longer has it", fmt.Errorf("--metric: this host has none named %q; --list shows what it has", name)
+	err := fmt.Errorf("--metric: this host has none named %q; --list shows what it has", name)
+	return "the host no longer has it", err
 }
 
 func (o output) printMetrics(c *metricSelection, all []*fleetv1.Metric) error {

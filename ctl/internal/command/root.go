@@ -40,7 +40,8 @@ const closedPipe = 128 + int(syscall.SIGPIPE)
 // exitPartial is the exit code of a command that printed its answer without that of some cluster.
 const exitPartial = 3
 
-// Run runs one command line, and returns its exit code. It reads defaultConfig if that exists and no other file is named.
+// Run runs one command line, and returns its exit code. It reads defaultConfig if that exists and no other file is
+// named.
 func Run(ctx context.Context, args []string, defaultConfig string, in io.Reader, out, errOut io.Writer) int {
 	a := &app{
 		defaultConfig: defaultConfig,
@@ -111,7 +112,8 @@ func (a *app) root() *cobra.Command {
 
 	addGroup(root, "Look at the fleet", a.top(), a.slices(), a.hosts(), a.chips(), a.podMap(), a.metrics(), a.history())
 	addGroup(root, "Daily questions", a.why(), a.jobs(), a.job(), a.ps(), a.check(), a.idle(), a.usage(), a.locate())
-	addGroup(root, "On call", a.alerts(), a.incidents(), a.events(), a.incident(), a.reliability(), a.silence(), a.forget())
+	addGroup(root, "On call",
+		a.alerts(), a.incidents(), a.events(), a.incident(), a.reliability(), a.silence(), a.forget())
 	addGroup(root, "Acknowledge and cordon", a.ack(), a.unack(), a.cordon(), a.uncordon())
 	addGroup(root, "On this host", a.local(), a.doctor())
 	addGroup(root, "Run the monitor", a.contextList(), a.members(), a.actions(), a.creds())

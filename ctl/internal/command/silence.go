@@ -86,7 +86,8 @@ fleetctl cordon does.`,
 			listing.Silences.Table([]*fleetv1.Silence{added.GetSilence()}, a.format == formatWide),
 		)
 		if covered := added.GetIncidents(); len(covered) > 0 {
-			fmt.Fprintf(a.messages, "It covers %s: %s.\n", vocab.Count(len(covered), "open incident"), readout.Names(covered, 8))
+			fmt.Fprintf(a.messages, "It covers %s: %s.\n",
+				vocab.Count(len(covered), "open incident"), readout.Names(covered, 8))
 		}
 		if request.Kind+request.Incident == "" && a.isTable() {
 			a.say("A silence does not keep jobs off these hosts. For that, use fleetctl cordon.")
@@ -148,7 +149,8 @@ func (a *app) silenceRemove() *cobra.Command {
 			return err
 		}
 		defer a.warn(removed.GetWarning())
-		return printOne(a.output, listing.RemovedSilence, removed, []string{"Ended silence " + removed.GetSilence().GetId() + "."})
+		line := "Ended silence " + removed.GetSilence().GetId() + "."
+		return printOne(a.output, listing.RemovedSilence, removed, []string{line})
 	}
 	return cmd
 }

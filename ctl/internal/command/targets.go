@@ -160,7 +160,7 @@ func (t *targets) chooseByName(configFile string) error {
 func (t *targets) checkContexts() error {
 	for i, entry := range t.contexts {
 		at := fmt.Sprintf("%s[%d]", contextsKey, i)
-		earlier := t.contexts[:i]
+		sameName := func(other *target) bool { return strings.EqualFold(other.Name, entry.Name) }
 		switch {
 		case entry.Name == "":
 			return fmt.Errorf("%s: this context has no name", at)
@@ -169,7 +169,7 @@ func (t *targets) checkContexts() error {
 		case !contextName.MatchString(entry.Name):
 			const rule = "use only a-z, A-Z, 0-9, dots, underscores and dashes, and start with a letter or digit"
 			return fmt.Errorf("%s.name: %s", at, rule)
-		case slices.ContainsFunc(earlier, func(other *target) bool { return strings.EqualFold(other.Name, entry.Name) }):
+		case slices.ContainsFunc(t.contexts[:i], sameName):
 			return fmt.Errorf("%s.name: an earlier context is named %q too", at, entry.Name)
 		case len(entry.Addrs) == 0:
 			return fmt.Errorf("%s: the context %q has no server", at, entry.Name)

@@ -61,7 +61,9 @@ func (s Screen) cardLines(cell func(index int) string) (p panel) {
 					s.clickChip(host, index)
 				}
 			}
-			p.clickAreas = append(p.clickAreas, clickArea{margin + n%inLine*width, len(p.lines) + n/inLine, width, 1, click})
+			p.clickAreas = append(p.clickAreas, clickArea{
+				left: margin + n%inLine*width, top: len(p.lines) + n/inLine, width: width, height: 1, click: click,
+			})
 		}
 		for some := range slices.Chunk(cells, inLine) {
 			p.add(strings.TrimRight(widget.Pad(labels[i], margin)+strings.Join(some, ""), " "))
@@ -88,7 +90,8 @@ func (s Screen) cardWithReadings(index int) string {
 		readings = "ok"
 	}
 	if chip != nil && (chip.PowerWatts != nil || chip.TemperatureCelsius != nil) {
-		readings = readout.ReadingOf(chip.PowerWatts).In("W") + " " + readout.ReadingOf(chip.TemperatureCelsius).In(celsius)
+		power, temperature := readout.ReadingOf(chip.PowerWatts), readout.ReadingOf(chip.TemperatureCelsius)
+		readings = power.In("W") + " " + temperature.In(celsius)
 	}
 	label := fmt.Sprintf("%*d", len(strconv.Itoa(len(sheet)-1)), index)
 	if s.Level >= HostLevel && index == s.selectedChip() {

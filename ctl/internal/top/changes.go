@@ -54,7 +54,8 @@ func (s *Screen) pressChangeKey(key string) {
 	if !isChange {
 		return
 	}
-	if s.message = s.whyNoChanges(); s.message != "" {
+	s.message = s.whyNoChanges()
+	if s.message != "" {
 		return
 	}
 	s.openDialog(s.subject.cluster, prepare)
@@ -119,7 +120,9 @@ func (s Screen) unacknowledge() (change, error) {
 		question: "End the acknowledgement of " + incidentName(in) + "?",
 		verb:     "end it",
 		facts: []string{
-			in.GetSummary(), "Acknowledged " + handling.Acknowledgement(in), "It will page again, and its reminders resume.",
+			in.GetSummary(),
+			"Acknowledged " + handling.Acknowledgement(in),
+			"It will page again, and its reminders resume.",
 		},
 		apply: func(ctx context.Context, c api, author string, _ []string) ([]string, error) {
 			done, err := c.Unacknowledge(ctx, in.GetId(), author)
@@ -255,7 +258,8 @@ func (s Screen) uncordon() (change, error) {
 	case slice.GetHostsCordoned() == 0:
 		target.host = ""
 	case slice.GetCordon() == nil && target.host == "":
-		if target.host = s.sshHost(); target.host == "" || slice.GetHostsExpected() > 1 {
+		target.host = s.sshHost()
+		if target.host == "" || slice.GetHostsExpected() > 1 {
 			return change{}, errors.New("the cordon is on a host of this slice; select that host")
 		}
 	}

@@ -23,7 +23,8 @@ func (s Screen) fleet(height int) (p panel) {
 		return p
 	}
 	if count == 0 {
-		p.add("", "No host has reported yet.", "Start fleet-agent on each host, with --nats pointing at the aggregator.")
+		p.add("", "No host has reported yet.",
+			"Start fleet-agent on each host, with --nats pointing at the aggregator.")
 		return p
 	}
 	rows, cursor := s.rows()
@@ -148,7 +149,9 @@ func (s Screen) sliceColumns() []column {
 	temperature := func(l line) string { return measure(l.TemperatureCelsius, celsius) }
 	return s.withClusterColumn([]column{
 		{Header: "SLICE", Cell: cellOf(func(l line) string { return s.fitName(l.GetSlice().GetName()) })},
-		{Header: "TYPE", DropRank: 3, Cell: cellOf(func(l line) string { return widget.Cut(viewmodel.SliceType(l), 20) })},
+		{Header: "TYPE", DropRank: 3, Cell: cellOf(func(l line) string {
+			return widget.Cut(viewmodel.SliceType(l), 20)
+		})},
 		{Header: "SHAPE", DropRank: 8, Cell: cellOf(shape)},
 		{Header: "STATE", Cell: cellOf(sliceState)},
 		{Header: "HOSTS", DropRank: 1, Right: true, Cell: cellOf(hosts)},

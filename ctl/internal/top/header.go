@@ -135,7 +135,12 @@ func (s Screen) tabs(note string) (p panel) {
 			s.reader = nil
 			s.switchTo(view)
 		}
-		p.clickAreas = append(p.clickAreas, clickArea{left: widget.LineWidth(line), width: widget.LineWidth(tab), height: 1, click: click})
+		p.clickAreas = append(p.clickAreas, clickArea{
+			left:   widget.LineWidth(line),
+			width:  widget.LineWidth(tab),
+			height: 1,
+			click:  click,
+		})
 		line += tab
 	}
 	p.add(widget.LeftRight(line, note, s.Width))

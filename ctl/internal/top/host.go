@@ -141,7 +141,9 @@ func (s Screen) chipColumns() []column {
 		{Header: "MEMORY", DropRank: 7, Right: true, Cell: of(func(c chip) string {
 			return memory(c.GetUsage())
 		})},
-		{Header: "POWER", DropRank: 2, Right: true, Cell: of(func(c chip) string { return measure(c.PowerWatts, " W") })},
+		{Header: "POWER", DropRank: 2, Right: true, Cell: of(func(c chip) string {
+			return measure(c.PowerWatts, " W")
+		})},
 		{Header: "TEMP", DropRank: 2, Right: true, Cell: of(func(c chip) string {
 			return measure(c.TemperatureCelsius, celsius)
 		})},

@@ -81,8 +81,12 @@ func (s Screen) hostColumns() []column {
 	}
 	return []column{
 		{Header: "HOST", Cell: func(r *row) string { return s.hostNameCell(r, s.snapshot().Hosts[r.index].GetName()) }},
-		{Header: "WORKER", DropRank: 7, Right: true, Cell: of(func(h *viewmodel.Host) string { return number(h.Worker) })},
-		{Header: "STATE", Cell: of(func(h *viewmodel.Host) string { return s.hostState(h, vocab.Word(h.GetCondition())) })},
+		{Header: "WORKER", DropRank: 7, Right: true, Cell: of(func(h *viewmodel.Host) string {
+			return number(h.Worker)
+		})},
+		{Header: "STATE", Cell: of(func(h *viewmodel.Host) string {
+			return s.hostState(h, vocab.Word(h.GetCondition()))
+		})},
 		{Header: "CHIPS", DropRank: 1, Cell: of(s.chipStrip)},
 		{Header: "POSITION", DropRank: 3, Cell: of(hostPlace)},
 		s.dutyColumn(2),
@@ -91,7 +95,9 @@ func (s Screen) hostColumns() []column {
 		{Header: "NOTE", DropRank: 3, Cell: of(func(h *viewmodel.Host) string {
 			return widget.Cut(hostNote(h), max(18, s.Width/5))
 		})},
-		{Header: "JOB", DropRank: 6, Cell: of(func(h *viewmodel.Host) string { return viewmodel.Holding(h.GetHolding()) })},
+		{Header: "JOB", DropRank: 6, Cell: of(func(h *viewmodel.Host) string {
+			return viewmodel.Holding(h.GetHolding())
+		})},
 	}
 }
 

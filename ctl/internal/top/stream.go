@@ -22,8 +22,8 @@ type streamUpdate struct {
 
 const (
 	retryAfter = time.Second
-	// streamGap is the least time between two streams. It keeps a held key from opening one for each row that the cursor
-	// passes.
+	// streamGap is the least time between two streams. It keeps a held key from opening one for each row that the
+	// cursor passes.
 	streamGap = 100 * time.Millisecond
 )
 

@@ -27,8 +27,9 @@ func (eventView) rows(s Screen) (rows []row) {
 		for i, e := range reply.GetEvents() {
 			// An event has no id of its own.
 			when := e.GetTime().AsTime().Format(time.RFC3339Nano)
-			key := rowKey(when, e.GetId(), e.GetKind(), e.GetChange(), e.GetSlice(), e.GetSummary(), s.Clusters[cluster].Name)
-			r := row{cluster: cluster, index: -i, key: rowKey(key, strings.Join(e.GetHosts(), " ")), item: e}
+			key := rowKey(when, e.GetId(), e.GetKind(), e.GetChange(), e.GetSlice(), e.GetSummary(),
+				s.Clusters[cluster].Name, strings.Join(e.GetHosts(), " "))
+			r := row{cluster: cluster, index: -i, key: key, item: e}
 			if e.GetSeverity() > fleetv1.Severity_SEVERITY_INFO {
 				r.urgency = int(e.GetSeverity())
 			}

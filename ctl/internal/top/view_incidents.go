@@ -79,7 +79,8 @@ func (s Screen) wholeNames(hosts []string) string {
 func (incidentView) subject(s Screen, r *row) subject {
 	in := r.item.(incident)
 	sub := subject{
-		cluster: r.cluster, slice: in.GetSlice(), hosts: in.GetHosts(), incidents: []string{in.GetId()}, isIncident: true,
+		cluster: r.cluster, slice: in.GetSlice(), hosts: in.GetHosts(),
+		incidents: []string{in.GetId()}, isIncident: true,
 	}
 	details, _ := replyTo[*fleetv1.GetIncidentResponse](s, incidentRequest(r.cluster, in.GetId()))
 	if len(sub.hosts) == 0 { // a snapshot does not list many hosts, and an older aggregator's lists none

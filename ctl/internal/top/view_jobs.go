@@ -30,7 +30,8 @@ func (jobView) rows(s Screen) (rows []row) {
 				r = asOf(r, past.GetTime())
 			}
 			rows = append(rows, row{
-				cluster: cluster, index: i, key: rowKey(r.GetId(), s.Clusters[cluster].Name), item: r, urgency: runUrgency(r),
+				cluster: cluster, index: i, key: rowKey(r.GetId(), s.Clusters[cluster].Name), item: r,
+				urgency: runUrgency(r),
 			})
 		}
 	}

@@ -127,7 +127,8 @@ func (s Screen) records(height int) (p panel) {
 	}
 	heading, lines := view.details(s, rows[cursor])
 	p.add(s.detailsPane(heading, s.withContext(rows[cursor].cluster, lines), left)...)
-	if left = height - len(p.lines); left >= minPreviewHeight && s.focus.slice != "" {
+	left = height - len(p.lines)
+	if left >= minPreviewHeight && s.focus.slice != "" {
 		p.addPanel(s.preview(left))
 	}
 	return p
@@ -156,7 +157,8 @@ func (s Screen) whyNoRecords(words viewWords) []string {
 	}
 	switch {
 	case s.View == ProcessesView && s.past() != nil:
-		const text = "The history has no list of processes. Open a host to see who held its chips then, or press n for now."
+		const text = "The history has no list of processes. Open a host to see who held its chips then, " +
+			"or press n for now."
 		return widget.Fold(text, s.Width)
 	case s.View == IncidentsView:
 		return []string{theme.Faint("  " + s.noIncidents())}

@@ -81,7 +81,8 @@ func Pair(numbers []int, slots []Slot, geometry grid.Geometry) []int {
 		paired := pairing()
 		// A job that uses only some of the chips numbers them from 0. So a pairing is wrong if
 		// it gives a reading to a chip that the job left free.
-		if len(paired) == len(numbers) && (len(held) == 0 || !slices.ContainsFunc(paired, func(i int) bool { return slots[i].Free })) {
+		if len(paired) == len(numbers) &&
+			(len(held) == 0 || !slices.ContainsFunc(paired, func(i int) bool { return slots[i].Free })) {
 			return paired
 		}
 	}

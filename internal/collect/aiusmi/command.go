@@ -33,7 +33,10 @@ func command(ctx context.Context, program string, args ...string) *exec.Cmd {
 		// the holder is in a container. The default would name a workload's file, and a space names no file.
 		"AIUSMI_METRIC_FILE= ",
 	}
-	ownFiles := map[string]string{"PYTHON_CMD": "python3", "SENLIB_DEVEL_CONFIG_FILE": "../etc/senlib_config_aiusmi.json"}
+	ownFiles := map[string]string{
+		"PYTHON_CMD":               "python3",
+		"SENLIB_DEVEL_CONFIG_FILE": "../etc/senlib_config_aiusmi.json",
+	}
 	for variable, file := range ownFiles {
 		if _, err := os.Stat(filepath.Join(bin, file)); err == nil {
 			cmd.Env = append(cmd.Env, variable+"="+filepath.Join(bin, file))

@@ -18,7 +18,10 @@ import (
 const BusID = "%BUSID"
 
 // DefaultPatterns is where IBM's runtime writes, and where IBM's operator puts that on the host.
-var DefaultPatterns = []string{"/tmp/metrics." + BusID, "/usr/local/etc/device-plugins/spyre-metrics/*/metrics." + BusID}
+var DefaultPatterns = []string{
+	"/tmp/metrics." + BusID,
+	"/usr/local/etc/device-plugins/spyre-metrics/*/metrics." + BusID,
+}
 
 // staleAfter is the age at which a file that no known process holds is ignored. It is aiu-smi's own limit.
 const staleAfter = 35 * time.Second
@@ -73,7 +76,8 @@ func newest(dir string, patterns []string, card Card) (found *metricsFile, err e
 	}
 	defer root.Close()
 	for _, pattern := range patterns {
-		for _, name := range confine.Glob(root, strings.TrimLeft(strings.ReplaceAll(pattern, BusID, card.Address), "/")) {
+		pattern = strings.TrimLeft(strings.ReplaceAll(pattern, BusID, card.Address), "/")
+		for _, name := range confine.Glob(root, pattern) {
 			info, err := root.Lstat(name)
 			// aiu-smi never retries a file that it finds shorter than its header.
 			usable := err == nil && info.Mode().IsRegular() && info.Size() >= 32

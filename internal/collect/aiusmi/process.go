@@ -96,7 +96,8 @@ func (p *process) failure() error {
 				fmt.Fprintf(&causes, " (%s)", cause)
 			}
 		}
-		return fmt.Errorf("aiu-smi printed no row for %s%s, and is restarted: %w", maxSilence, &causes, context.DeadlineExceeded)
+		return fmt.Errorf("aiu-smi printed no row for %s%s, and is restarted: %w",
+			maxSilence, &causes, context.DeadlineExceeded)
 	}
 	return p.err
 }

@@ -99,7 +99,8 @@ func parse(data []byte) (coords []grid.Vector, err error) {
 	}
 	if err := json.Unmarshal(data, &file); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("line %d is not valid JSON; %s", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), formatHint)
+			return nil, fmt.Errorf("line %d is not valid JSON; %s",
+				1+bytes.Count(data[:syntax.Offset], []byte("\n")), formatHint)
 		}
 		return nil, errors.New(formatHint + ", with whole numbers")
 	}

@@ -56,7 +56,8 @@ func read(root string, usageOf func(path string) (usage, error)) (full []*fleetv
 // hasOwnTmp reports whether /tmp is a file system of its own.
 func hasOwnTmp(root string) bool {
 	var top, tmp syscall.Stat_t
-	return syscall.Stat(root, &top) == nil && syscall.Stat(filepath.Join(root, "tmp"), &tmp) == nil && top.Dev != tmp.Dev
+	return syscall.Stat(root, &top) == nil && syscall.Stat(filepath.Join(root, "tmp"), &tmp) == nil &&
+		top.Dev != tmp.Dev
 }
 
 func statfs(path string) (usage, error) {
@@ -101,5 +102,6 @@ func limitFor(total, usual uint64) uint64 {
 // is such an image, and shows as a small overlay. The mount's read-only flag cannot tell:
 // the agent's sandbox sets it on all.
 func (u usage) isImage() bool {
-	return u.kind == squashfs || u.kind == erofs || u.kind == overlayfs && u.availableBytes == 0 && u.totalBytes < minBytes
+	return u.kind == squashfs || u.kind == erofs ||
+		u.kind == overlayfs && u.availableBytes == 0 && u.totalBytes < minBytes
 }

@@ -108,7 +108,13 @@ func (l *List) add(m *Message, startedAt, now time.Time) {
 		e.count++
 		return
 	}
-	added := entry{Message: *m, count: 1, firstAt: startedAt, importance: importanceOf(m.Meaning()), group: l.groupOf(m)}
+	added := entry{
+		Message:    *m,
+		count:      1,
+		firstAt:    startedAt,
+		importance: importanceOf(m.Meaning()),
+		group:      l.groupOf(m),
+	}
 	var slot *entry
 	if len(l.entries) < transport.MaxFaults {
 		slot = new(entry)
@@ -138,7 +144,8 @@ func (l *List) Report(now Now) (faults []*fleetv1.LogFault) {
 	}
 	for _, e := range l.entries {
 		fault := e.Proto()
-		fault.Count, fault.File, fault.Owner, fault.FileId, fault.EndOffset = e.count, e.File, e.Owner, e.FileID, e.EndOffset
+		fault.Count, fault.File, fault.Owner = e.count, e.File, e.Owner
+		fault.FileId, fault.EndOffset = e.FileID, e.EndOffset
 		fault.FirstUnixMs = now.unixMs(e.firstAt, &e.firstByWallClock)
 		fault.LastUnixMs = now.unixMs(e.At, &e.lastByWallClock)
 		faults = append(faults, fault)

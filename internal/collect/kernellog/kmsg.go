@@ -107,7 +107,8 @@ func (k *kmsg) read(now faultlist.Now, take func(record)) error {
 
 // locate identifies a record by the boot and its sequence number, which both outlast a restart of the agent.
 func (k *kmsg) locate(r kmsgRecord) place {
-	bootID, _ := sysfile.Read(k.root, "proc/sys/kernel/random/boot_id") // the source "machine" reports a failure of either
+	// If either file cannot be read, the source "machine" reports that.
+	bootID, _ := sysfile.Read(k.root, "proc/sys/kernel/random/boot_id")
 	uptime, _ := sysfile.Read(k.root, "proc/uptime")
 	first, _, _ := strings.Cut(uptime, " ")
 	sinceBoot, _ := time.ParseDuration(first + "s")

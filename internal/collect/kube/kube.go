@@ -49,7 +49,9 @@ func (c Client) Get(ctx context.Context) (*Node, error) {
 	case reply.Status == http.StatusNotFound:
 		return nil, fmt.Errorf("node %s: %w", c.Name, ErrNotFound)
 	case reply.Status != http.StatusOK:
-		return nil, RetryLater{Err: fmt.Errorf("node %s: %w", c.Name, reply.Unexpected()), After: retryAfter(reply.Header)}
+		return nil, RetryLater{
+			Err: fmt.Errorf("node %s: %w", c.Name, reply.Unexpected()), After: retryAfter(reply.Header),
+		}
 	}
 	var node Node
 	if json.Unmarshal(reply.Body, &node) != nil || node.Metadata.Name != c.Name {

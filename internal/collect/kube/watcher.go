@@ -83,7 +83,9 @@ func (w *Watcher) State(deadline <-chan struct{}) (State, error) {
 	return w.state, w.err
 }
 
-func (w *Watcher) poll(ctx context.Context, get func(context.Context) (*Node, error), period time.Duration, changed func()) {
+func (w *Watcher) poll(
+	ctx context.Context, get func(context.Context) (*Node, error), period time.Duration, changed func(),
+) {
 	markReady := sync.OnceFunc(func() { close(w.ready) })
 	backoff := period
 	for ctx.Err() == nil {

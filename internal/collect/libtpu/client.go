@@ -99,7 +99,8 @@ func (c *Client) ReadUsage(ctx context.Context) (Readings, error) {
 // fetched only every relistEvery, for as long as the same devices give their use of memory.
 func (c *Client) addSizes(ctx context.Context, conn *grpc.ClientConn, readings Readings) error {
 	anySize := func(float64, float64) bool { return true }
-	if len(c.sizes) > 0 && maps.EqualFunc(c.sizes, readings[memoryUsed], anySize) && time.Since(c.sizesAt) < relistEvery {
+	if len(c.sizes) > 0 && maps.EqualFunc(c.sizes, readings[memoryUsed], anySize) &&
+		time.Since(c.sizesAt) < relistEvery {
 		readings[memoryTotal] = c.sizes
 		return nil
 	}

@@ -109,7 +109,9 @@ func (c *Collector) updateServers(addrs []string) {
 			addr:   addr,
 			client: client,
 			usage:  source.NewPoller(client.ReadUsage),
-			cores:  source.NewPoller(func(ctx context.Context) (Status, error) { return watcher.Read(ctx, time.Now()) }),
+			cores: source.NewPoller(func(ctx context.Context) (Status, error) {
+				return watcher.Read(ctx, time.Now())
+			}),
 		})
 	}
 }
@@ -158,7 +160,9 @@ func (c *Collector) Collect(sample *source.Sample) {
 }
 
 func readDetail(ctx context.Context, clients []*Client, status Status) *fleetv1.Detail {
-	results := source.ReadEach(ctx, clients, func(ctx context.Context, c *Client) (Points, error) { return c.ReadDetail(ctx) })
+	results := source.ReadEach(ctx, clients, func(ctx context.Context, c *Client) (Points, error) {
+		return c.ReadDetail(ctx)
+	})
 	detail := &fleetv1.Detail{Metrics: slices.Concat(Tables(source.Values(results)), status.Tables())}
 	if len(results) > 0 {
 		err := source.CombinedError(results, nil)
@@ -178,7 +182,13 @@ func (c *Collector) Describe() []source.Description {
 	jobEnded := source.NormalBecause("the job has just ended")
 	countCores := source.CountOf((*fleetv1.Report).GetCores, "core")
 	return []source.Description{
-		{Source: fleetv1.Source_SOURCE_LIBTPU, Tried: tried, Fix: fix, IfRead: explainDevices, IfAbsent: explainNoRuntime},
+		{
+			Source:   fleetv1.Source_SOURCE_LIBTPU,
+			Tried:    tried,
+			Fix:      fix,
+			IfRead:   explainDevices,
+			IfAbsent: explainNoRuntime,
+		},
 		{Source: fleetv1.Source_SOURCE_CORES, Tried: tried, Fix: fix, IfRead: countCores, IfAbsent: jobEnded},
 		{Source: fleetv1.Source_SOURCE_LIBTPU_DETAIL, Tried: tried, Fix: fix, IfAbsent: jobEnded},
 	}

@@ -24,7 +24,10 @@ const (
 )
 
 // errorGauges gives each gauge's name in reports.
-var errorGauges = map[string]string{"slice.error.detected.gauge": "slice", "megascale.error.detected.gauge": "megascale"}
+var errorGauges = map[string]string{
+	"slice.error.detected.gauge":     "slice",
+	"megascale.error.detected.gauge": "megascale",
+}
 
 // Status is the state of a runtime's cores, and its error gauges that are set.
 type Status struct {

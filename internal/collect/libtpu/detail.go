@@ -128,7 +128,8 @@ func percentileColumns(unit string) []string {
 }
 
 func timing(name string, points []*libtpupb.Point) metric.Table {
-	table := metric.New(name, slices.Concat([]string{"device", "mean us"}, percentileColumns("us"), []string{"core_type"})...)
+	table := metric.New(name,
+		slices.Concat([]string{"device", "mean us"}, percentileColumns("us"), []string{"core_type"})...)
 	eachDevice(points, func(id uint32, point *libtpupb.Point) {
 		var h histogram
 		var mean any
@@ -148,7 +149,8 @@ func bySize(unit string) func(string, []*libtpupb.Point) metric.Table {
 		sums := map[string]*histogram{}
 		for _, point := range points {
 			size := label(point, "buffer-size", "buffer_size")
-			if labels := point.GetAttribute().GetValue().GetKvlistAttr().GetAttributes(); size == "" && len(labels) > 0 {
+			labels := point.GetAttribute().GetValue().GetKvlistAttr().GetAttributes()
+			if size == "" && len(labels) > 0 {
 				size = labels[0].GetValue().GetStringAttr() // as tpu-info does
 			}
 			if sums[size] == nil {
@@ -185,7 +187,8 @@ func (s *Status) Tables() []*fleetv1.Metric {
 	sequencerColumns := []string{"chip", "core", "pc", "tracemark", "program_id", "run_id", "type"}
 	cores := metric.New("core_state", "chip", "core", "type", "xdb_server")
 	sequencers := metric.New("sequencer_state", append(sequencerColumns, "tag")...)
-	detailed := metric.New(metric.SequencerDetail, append(sequencerColumns, "error", "hlo_location", "hlo_details", "tag")...)
+	detailed := metric.New(metric.SequencerDetail,
+		append(sequencerColumns, "error", "hlo_location", "hlo_details", "tag")...)
 	detailed.Note = "reading HLO text slows the job, so the agent asks for it only when no core makes progress"
 	queued := metric.New("queued_programs", "chip", "core", "run_id", "launch_id", "fingerprint")
 	for _, id := range slices.Sorted(maps.Keys(s.Cores)) {

@@ -75,7 +75,8 @@ func (h *histogram) percentiles() (values []any) {
 		for i := len(h.buckets) - 1; i > 0 && h.count > 0 && h.scale > 0; i-- {
 			below -= h.buckets[i]
 			if below <= rank {
-				value = h.scale * math.Pow(h.growth, float64(i-1)) * (1 + (h.growth-1)*float64(rank-below)/float64(h.buckets[i]))
+				lowerBound := h.scale * math.Pow(h.growth, float64(i-1))
+				value = lowerBound * (1 + (h.growth-1)*float64(rank-below)/float64(h.buckets[i]))
 				break
 			}
 		}

@@ -17,7 +17,9 @@ import (
 
 // ReadFacts reads the host's kernel, addresses, disk, load and memory. It returns partial results with an error.
 func ReadFacts(root string) (*fleetv1.HostFacts, error) {
-	facts := &fleetv1.HostFacts{Kernel: plaintext.Clip(firstOf(root, "proc/sys/kernel/osrelease"), transport.MaxNameBytes)}
+	facts := &fleetv1.HostFacts{
+		Kernel: plaintext.Clip(firstOf(root, "proc/sys/kernel/osrelease"), transport.MaxNameBytes),
+	}
 	// Process 1 has the host's network even if the agent has its own.
 	addrs := netaddr.Read(filepath.Join(root, "proc/1/net"))
 	if len(addrs) == 0 {

@@ -56,7 +56,8 @@ func resolveGeometry(env tpuEnv, o Overrides, accelerator tpu.Accelerator, chips
 		return grid.Geometry{}, err
 	}
 	if g.Block.Volume() > transport.MaxChips {
-		return grid.Geometry{}, fmt.Errorf("a host block of %s has more than %d chips", g.Block.Shape(), transport.MaxChips)
+		return grid.Geometry{}, fmt.Errorf("a host block of %s has more than %d chips",
+			g.Block.Shape(), transport.MaxChips)
 	}
 	return g, nil
 }

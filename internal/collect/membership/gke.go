@@ -20,8 +20,11 @@ type GKE struct {
 func GKEOf(labels map[string]string) GKE {
 	label := func(name string) string { return labels["cloud.google.com/"+name] }
 	return GKE{
-		Accelerator: label("gke-tpu-accelerator"), Topology: label("gke-tpu-topology"), Chips: label("gke-accelerator-count"),
-		Pool: label("gke-nodepool"), Slice: label("gke-tpu-slice"),
+		Accelerator: label("gke-tpu-accelerator"),
+		Topology:    label("gke-tpu-topology"),
+		Chips:       label("gke-accelerator-count"),
+		Pool:        label("gke-nodepool"),
+		Slice:       label("gke-tpu-slice"),
 		Preemptible: isTrue(label("gke-spot")) || isTrue(label("gke-preemptible")),
 	}
 }

@@ -75,7 +75,8 @@ func (e tpuEnv) booleans(keys ...string) (on [3]bool, set bool, err error) {
 	for i, part := range strings.Split(value, ",") {
 		b, err := strconv.ParseBool(strings.TrimSpace(part))
 		if err != nil || i >= len(on) {
-			return [3]bool{}, false, fmt.Errorf("tpu-env %s: %q is not true or false, once or for each axis", key, value)
+			return [3]bool{}, false, fmt.Errorf("tpu-env %s: %q is not true or false, once or for each axis",
+				key, value)
 		}
 		on[i] = b
 	}

@@ -71,7 +71,8 @@ func explainChips(o source.Observation, f *source.Finding) {
 		if chip.GetHealth() != fleetv1.Health_HEALTH_OK {
 			f.Result += fmt.Sprintf("; %s is %s: %s", chipName(chip), vocab.Word(chip.GetHealth()), chip.GetReason())
 			f.Verdict = source.Problem
-			f.Advice = "look for its PCI address in the kernel's log; with no driver bound, the VM's image is likely the wrong one"
+			f.Advice = "look for its PCI address in the kernel's log; " +
+				"with no driver bound, the VM's image is likely the wrong one"
 			if chip.GetPciAddress() == "" {
 				f.Advice = "if the host should have fewer chips, check --expect-chips and --topology; else look for " +
 					"PCI errors in the kernel's log"

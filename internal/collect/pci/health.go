@@ -56,7 +56,9 @@ func (h *Health) Add(ctx context.Context, chips []*fleetv1.BusChip, deadline <-c
 			h.pollers[at].Start(ctx)
 		}
 	}
-	maps.DeleteFunc(h.pollers, func(at functionKey, _ *source.Poller[*fleetv1.BusFunction]) bool { return functions[at] == nil })
+	maps.DeleteFunc(h.pollers, func(at functionKey, _ *source.Poller[*fleetv1.BusFunction]) bool {
+		return functions[at] == nil
+	})
 	for at, f := range functions {
 		if facts := h.pollers[at].Collect(deadline); facts.Err != nil {
 			f.HealthUnread = true

@@ -15,7 +15,8 @@ const (
 	vfioDeviceDir = "/dev/vfio/devices/"
 )
 
-// vfioNode names the node that the function at dir should have: its group's, unless the kernel offers only the device's.
+// vfioNode names the node that the function at dir should have: its group's, unless the kernel offers only the
+// device's.
 func vfioNode(root, dir string) (string, error) {
 	group, err := sysfile.LinkName(dir, "iommu_group")
 	if err != nil {

@@ -58,7 +58,8 @@ func Tables(pages []Page, pagesErr error, patterns []string) (tables []*fleetv1.
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(series)) {
-		if slices.ContainsFunc(patterns, func(pattern string) bool { return metric.Matches(pattern, name) }) && !metric.Known(name) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return metric.Matches(pattern, name) }) &&
+			!metric.Known(name) {
 			tables = append(tables, withLabels(name, "", series[name]))
 			delete(offered, name)
 		}
@@ -166,7 +167,9 @@ func withLabels(name, unit string, series []*dto.Metric) *fleetv1.Metric {
 			summary := cmp.Or(s.GetSummary(), &dto.Summary{})
 			for _, q := range shown {
 				value := math.NaN()
-				i := slices.IndexFunc(summary.Quantile, func(given *dto.Quantile) bool { return given.GetQuantile() == q })
+				i := slices.IndexFunc(summary.Quantile, func(given *dto.Quantile) bool {
+					return given.GetQuantile() == q
+				})
 				if i >= 0 {
 					value = summary.Quantile[i].GetValue()
 				}

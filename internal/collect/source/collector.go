@@ -39,7 +39,8 @@ type Host struct {
 	Dial      Dialer
 	// Signatures are the operator's own, for all logs.
 	Signatures []signature.Custom
-	// HardwareErrorsFor, if it is over a day, is how old a hardware error in libtpu's logs may be and still be reported.
+	// HardwareErrorsFor, if it is over a day, is how old a hardware error in libtpu's logs may be and still be
+	// reported.
 	HardwareErrorsFor time.Duration
 
 	// Discovering says that well-known addresses may be tried. The sampler sets it.

@@ -61,7 +61,8 @@ func list(root *os.Root) (logs []tail.Entry, err error) {
 			switch {
 			case entry.IsDir() && dirs[0] == ".":
 				dirs = append(dirs, name)
-			case entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), "tpu_driver.") && strings.Contains(entry.Name(), ".INFO"):
+			case entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), "tpu_driver.") &&
+				strings.Contains(entry.Name(), ".INFO"):
 				if info, err := root.Lstat(name); err == nil {
 					logs = append(logs, tail.Entry{Name: name, Info: info})
 				}

@@ -128,7 +128,8 @@ func (f file) advice(key string, flags *pflag.FlagSet) string {
 	}
 	known = append(known, sections...)
 	// A key of another tool may have one more word, as current-context has.
-	if _, rest, found := strings.Cut(key, "-"); found && spelling.Closest(key, known) == "" && slices.Contains(known, rest) {
+	_, rest, found := strings.Cut(key, "-")
+	if found && spelling.Closest(key, known) == "" && slices.Contains(known, rest) {
 		return Suggest(rest, known)
 	}
 	isEntry := flags.Lookup(configFlag) == nil

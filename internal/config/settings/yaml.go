@@ -107,7 +107,8 @@ func invisibleCause(data []byte, failing int) string {
 	return ""
 }
 
-// omitted matches the parser's prefix, and the name of an unknown anchor, which may be a secret that starts with a star.
+// omitted matches the parser's prefix, and the name of an unknown anchor, which may be a secret that starts with a
+// star.
 var omitted = regexp.MustCompile(`^yaml: (line \d+: )?|'.*' referenced$`)
 
 func causeOf(err error) string { return strings.TrimSpace(omitted.ReplaceAllString(err.Error(), "")) }

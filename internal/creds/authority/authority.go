@@ -38,7 +38,8 @@ func Init(dir string) (*CA, error) {
 	for _, name := range []string{creds.CAKeyFile, creds.CAFile} {
 		if _, err := os.Lstat(files.Path(name)); err == nil {
 			return nil, fmt.Errorf(
-				"%s exists, and a new CA would shut out all that trust the old one; fleetctl creds issue adds or renews a credential",
+				"%s exists, and a new CA would shut out all that trust the old one; "+
+					"fleetctl creds issue adds or renews a credential",
 				files.Path(name),
 			)
 		}

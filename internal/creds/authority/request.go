@@ -41,7 +41,8 @@ var (
 func (ca *CA) complete(r Request) (_ Request, replaced string, err error) {
 	if r.Name != asName(r.Name) {
 		return r, "", settings.Invalid{
-			Err: fmt.Errorf("--name: want at most %d letters, digits and . _ @ -, starting with a letter or digit", maxNameBytes),
+			Err: fmt.Errorf("--name: want at most %d letters, digits and . _ @ -, starting with a letter or digit",
+				maxNameBytes),
 		}
 	}
 	if r.Out == "" {
@@ -52,7 +53,9 @@ func (ca *CA) complete(r Request) (_ Request, replaced string, err error) {
 	}
 	out := creds.Files(r.Out)
 	if _, err := os.Stat(out.Path(creds.CAKeyFile)); err == nil && r.Role != "" {
-		return r, "", settings.Invalid{Err: fmt.Errorf("--out: %s is a CA's own directory; give the credential one to itself", r.Out)}
+		return r, "", settings.Invalid{
+			Err: fmt.Errorf("--out: %s is a CA's own directory; give the credential one to itself", r.Out),
+		}
 	}
 	if cert, _ := out.Certificate(creds.CertFile); cert != nil {
 		old, err := creds.IdentityOf(cert)

@@ -45,7 +45,9 @@ func (ca *CA) List() (records []Record, err error) {
 		}
 		records = append(records, Record{id, revoked[id.Serial]})
 	}
-	slices.SortFunc(records, func(a, b Record) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Expires.Compare(b.Expires)) })
+	slices.SortFunc(records, func(a, b Record) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), a.Expires.Compare(b.Expires))
+	})
 	return records, nil
 }
 
@@ -55,7 +57,8 @@ func (ca *CA) serials(suffix string) (serials []string, err error) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if serial, ok := strings.CutSuffix(entry.Name(), suffix); ok && strings.Trim(serial, "0123456789abcdef") == "" && serial != "" {
+		serial, ok := strings.CutSuffix(entry.Name(), suffix)
+		if ok && strings.Trim(serial, "0123456789abcdef") == "" && serial != "" {
 			serials = append(serials, serial)
 		}
 	}
@@ -89,11 +92,13 @@ func (ca *CA) Revoke(nameOrSerial string) (revoked []Record, err error) {
 	if digits := strings.ToLower(strings.ReplaceAll(nameOrSerial, ":", "")); len(revoked) == 0 && len(digits) >= 8 {
 		revoked = slices.DeleteFunc(records, func(r Record) bool { return !strings.HasPrefix(r.Serial, digits) })
 		if len(revoked) > 1 {
-			return nil, fmt.Errorf("several serials start with %s; fleetctl creds list -o wide shows them whole", digits)
+			return nil, fmt.Errorf("several serials start with %s; fleetctl creds list -o wide shows them whole",
+				digits)
 		}
 	}
 	if len(revoked) == 0 {
-		return nil, fmt.Errorf("this CA issued nothing with the name or serial %q; see fleetctl creds list", nameOrSerial)
+		return nil, fmt.Errorf("this CA issued nothing with the name or serial %q; see fleetctl creds list",
+			nameOrSerial)
 	}
 	for i := range revoked {
 		revoked[i].Revoked = true

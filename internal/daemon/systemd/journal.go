@@ -19,7 +19,9 @@ func OwnsStderr() bool {
 
 // JournalHandler returns a handler, made by format, that writes lines for the journal. It leaves out
 // the time, which the journal adds, and starts each line with its priority, which the journal removes.
-func JournalHandler(out io.Writer, level slog.Leveler, format func(io.Writer, *slog.HandlerOptions) slog.Handler) slog.Handler {
+func JournalHandler(
+	out io.Writer, level slog.Leveler, format func(io.Writer, *slog.HandlerOptions) slog.Handler,
+) slog.Handler {
 	lines := &prefixer{out: out}
 	return prioritized{lines: lines, Handler: format(lines, &slog.HandlerOptions{
 		Level: level,

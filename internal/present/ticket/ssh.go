@@ -21,8 +21,8 @@ func ShellSafe(words ...string) bool {
 	return true
 }
 
-// SSHCommand returns an ssh or gcloud command that is safe to paste. It is empty if the host has neither a safe name nor a
-// safe address, or is gone.
+// SSHCommand returns an ssh or gcloud command that is safe to paste. It is empty if the host has neither a safe name
+// nor a safe address, or is gone.
 func SSHCommand(l *fleetv1.Location) string {
 	if l.GetGone() {
 		return ""
@@ -32,7 +32,8 @@ func SSHCommand(l *fleetv1.Location) string {
 	switch known := ShellSafe(l.GetZone(), l.GetProject()); {
 	case known && l.GetPlatform() == fleetv1.Platform_PLATFORM_CLOUD_TPU && host != nil && host.Worker != nil &&
 		ShellSafe(l.GetSliceName()):
-		return fmt.Sprintf("gcloud compute tpus tpu-vm ssh %s --worker=%d %s", l.GetSliceName(), host.GetWorker(), where)
+		return fmt.Sprintf("gcloud compute tpus tpu-vm ssh %s --worker=%d %s",
+			l.GetSliceName(), host.GetWorker(), where)
 	case known && l.GetPlatform() == fleetv1.Platform_PLATFORM_COMPUTE_ENGINE && ShellSafe(host.GetName()):
 		return fmt.Sprintf("gcloud compute ssh %s %s", host.GetName(), where)
 	}

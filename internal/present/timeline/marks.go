@@ -64,9 +64,11 @@ func newMark(series *fleetv1.GetSeriesResponse, start, end *timestamppb.Timestam
 
 // choose keeps the marks of the highest importance, and sorts them by their start.
 func choose(marks []Mark, most int, importance func(Mark) int) (chosen []Mark, omitted int) {
-	if omitted = max(0, len(marks)-max(0, most)); omitted > 0 {
+	omitted = max(0, len(marks)-max(0, most))
+	if omitted > 0 {
 		slices.SortStableFunc(marks, func(a, b Mark) int {
-			return cmp.Or(cmp.Compare(importance(b), importance(a)), cmp.Compare(b.End.Sub(b.Start), a.End.Sub(a.Start)))
+			return cmp.Or(cmp.Compare(importance(b), importance(a)),
+				cmp.Compare(b.End.Sub(b.Start), a.End.Sub(a.Start)))
 		})
 	}
 	chosen = marks[:len(marks)-omitted]

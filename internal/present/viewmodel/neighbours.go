@@ -75,7 +75,13 @@ func (s *Snapshot) peers(host *Host, index int) (list []Neighbour) {
 	for _, tier := range append(tierNames[:], "unknown") {
 		for i, card := range sheet[:min(len(sheet), len(host.Cells))] {
 			if i != index && tierOf(sheet[index], card) == tier {
-				list = append(list, Neighbour{Via: tier, Place: card.GetChip().GetPciAddress(), Host: host, Chip: i, Cell: host.Cells[i]})
+				list = append(list, Neighbour{
+					Via:   tier,
+					Place: card.GetChip().GetPciAddress(),
+					Host:  host,
+					Chip:  i,
+					Cell:  host.Cells[i],
+				})
 			}
 		}
 	}

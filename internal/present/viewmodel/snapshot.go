@@ -3,6 +3,7 @@
 package viewmodel
 
 import (
+	"math"
 	"slices"
 
 	"github.com/fleetmon/fleetmon/internal/present/packed"
@@ -101,14 +102,17 @@ func (s *Snapshot) unpackHosts() {
 		var duty, memory readout.Mean
 		for rank := range h.Cells {
 			cell := Cell{
-				Status: ChipStatus(m.GetCondition(), c.Health[next], c.Activity[next]), Guessed: h.Guessed() || m.GetRanksGuessed(),
-				Duty: percent(c.Duty[next]), Memory: percent(c.Memory[next]),
+				Status:  ChipStatus(m.GetCondition(), c.Health[next], c.Activity[next]),
+				Guessed: h.Guessed() || m.GetRanksGuessed(),
+				Duty:    percent(c.Duty[next]),
+				Memory:  percent(c.Memory[next]),
 			}
 			h.Cells[rank] = cell
 			next++
 			duty.Add(cell.Duty, 1)
 			memory.Add(cell.Memory, 1)
-			if delta := s.MedianDelta(cell.Duty); delta.Known && delta.Value*delta.Value >= h.MedianDelta.Value*h.MedianDelta.Value {
+			delta := s.MedianDelta(cell.Duty)
+			if delta.Known && math.Abs(delta.Value) >= math.Abs(h.MedianDelta.Value) {
 				h.MedianDelta = delta
 			}
 		}

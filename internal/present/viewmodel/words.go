@@ -107,7 +107,8 @@ func Difference(d *fleetv1.Difference) string {
 
 // Split describes one group of hosts, for an aspect in which no group is a majority.
 func Split(d *fleetv1.Difference) string {
-	return fmt.Sprintf("%s is %s on %s", strings.ReplaceAll(d.GetAspect(), "_", " "), d.GetValue(), hostlist.Short(d.GetHosts(), 60))
+	return fmt.Sprintf("%s is %s on %s",
+		strings.ReplaceAll(d.GetAspect(), "_", " "), d.GetValue(), hostlist.Short(d.GetHosts(), 60))
 }
 
 // JobName names a job and its user, as far as they are known.

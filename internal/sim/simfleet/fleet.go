@@ -64,7 +64,8 @@ func (f *Fleet) AddSlice(spec simhost.Spec) (*simhost.Slice, error) {
 
 // AddSpyreHost adds a host with so many cards, and no workload and no agent yet.
 func (f *Fleet) AddSpyreHost(name string, cards int) (*simhost.SpyreHost, error) {
-	host, err := simhost.NewSpyreHost(filepath.Join(f.dir, fmt.Sprint("spyre-", len(f.Spyre))), name, simhost.Drawer(cards)...)
+	root := filepath.Join(f.dir, fmt.Sprint("spyre-", len(f.Spyre)))
+	host, err := simhost.NewSpyreHost(root, name, simhost.Drawer(cards)...)
 	if err == nil {
 		f.Spyre = append(f.Spyre, host)
 	}
@@ -87,7 +88,8 @@ func (f *Fleet) StartAggregator(config aggregator.Config) error {
 		config.NATSListen, config.RouteListen = f.Addrs.NATS, "127.0.0.1:0"
 	}
 	config.GossipListen = cmp.Or(config.GossipListen, "127.0.0.1:0")
-	config.GRPCListen, config.HTTPListen = cmp.Or(config.GRPCListen, f.Addrs.GRPC), cmp.Or(config.HTTPListen, f.Addrs.HTTP)
+	config.GRPCListen = cmp.Or(config.GRPCListen, f.Addrs.GRPC)
+	config.HTTPListen = cmp.Or(config.HTTPListen, f.Addrs.HTTP)
 	config.Webhooks = append([]string{f.Pager.URL()}, config.Webhooks...)
 	listening := make(chan aggregator.Addrs, 1)
 	config.OnListening = func(addrs aggregator.Addrs) { listening <- addrs }

@@ -21,7 +21,8 @@ type Page struct {
 
 // Is reports whether the page has this status and kind, and names this host.
 func (p Page) Is(status, kind, host string) bool {
-	return p.Status == status && p.Labels["alertname"] == kind && slices.Contains(strings.Split(p.Annotations["hosts"], ","), host)
+	return p.Status == status && p.Labels["alertname"] == kind &&
+		slices.Contains(strings.Split(p.Annotations["hosts"], ","), host)
 }
 
 // Pager is a webhook receiver on loopback.

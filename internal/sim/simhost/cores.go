@@ -90,7 +90,11 @@ func (r *runtime) coreStates(withHLO bool) *libtpupb.GetTpuRuntimeStatusResponse
 		}
 		for i := range int64(at.Queued) {
 			core.QueuedProgramInfo = append(core.QueuedProgramInfo,
-				&libtpupb.QueuedProgram{RunId: new(at.RunID + 1 + i), LaunchId: new(int64(id)), ProgramFingerprint: []byte{0xab, byte(id)}})
+				&libtpupb.QueuedProgram{
+					RunId:              new(at.RunID + 1 + i),
+					LaunchId:           new(int64(id)),
+					ProgramFingerprint: []byte{0xab, byte(id)},
+				})
 		}
 		if h.fault == Stall && chip == 0 {
 			core.ErrorMessage = new("simulated: core halted")

@@ -57,7 +57,8 @@ func (h *Host) bootKernel(f *files) {
 }
 
 func writeVMStat(f *files, oomKills int) {
-	f.replace("proc/vmstat", fmt.Sprintf("nr_free_pages 78643200\npgfault 123456\noom_kill %d\npgmigrate_success 0", oomKills))
+	f.replace("proc/vmstat",
+		fmt.Sprintf("nr_free_pages 78643200\npgfault 123456\noom_kill %d\npgmigrate_success 0", oomKills))
 }
 
 // logKernel numbers the records by their place in the file, and stamps them with the tree's uptime.

@@ -40,7 +40,9 @@ func (h *Host) ServeKubernetes() (url, creds string, err error) {
 	h.closers = append(h.closers, server.Close)
 	return server.URL, filepath.Join(h.Root, "account"), h.edit(func(f *files) {
 		f.create("account/token", "simulated")
-		f.create("account/ca.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+		f.create("account/ca.crt", string(pem.EncodeToMemory(&pem.Block{
+			Type: "CERTIFICATE", Bytes: server.Certificate().Raw,
+		})))
 	})
 }
 
@@ -83,7 +85,9 @@ func (h *Host) nodeObject(node Node) map[string]any {
 	for _, key := range node.Taints {
 		taints = append(taints, map[string]string{"key": key, "effect": "NoSchedule"})
 	}
-	return map[string]any{"metadata": metadata, "spec": map[string]any{"taints": taints, "unschedulable": node.Cordoned}}
+	return map[string]any{
+		"metadata": metadata, "spec": map[string]any{"taints": taints, "unschedulable": node.Cordoned},
+	}
 }
 
 // SetNode replaces the state of the Node. As on GKE, metadata does not follow.

@@ -80,7 +80,9 @@ var metrics = map[string]func(*runtime) points{
 	"tpu.runtime.uptime.seconds.gauge": func(*runtime) points {
 		return points{labelled(gauge(int64(3600)), "ml_framework_name", "jax", "ml_framework_version", "0.7.0")}
 	},
-	"slice.error.detected.gauge":     ifStalled("error_message", "simulated: link down", "session_id", "1", "type", "simulated"),
+	"slice.error.detected.gauge": ifStalled(
+		"error_message", "simulated: link down", "session_id", "1", "type", "simulated",
+	),
 	"megascale.error.detected.gauge": hangGauge,
 }
 
@@ -97,8 +99,10 @@ func gauge(value any) *libtpupb.Point {
 
 func distribution(seed int, hasSamples bool) *libtpupb.Point {
 	d := &libtpupb.Distribution{
-		BucketOptions: &libtpupb.Buckets{ExponentialBuckets: &libtpupb.ExponentialBuckets{GrowthFactor: 1.5, Scale: 10}},
-		BucketCounts:  make([]int64, 22),
+		BucketOptions: &libtpupb.Buckets{
+			ExponentialBuckets: &libtpupb.ExponentialBuckets{GrowthFactor: 1.5, Scale: 10},
+		},
+		BucketCounts: make([]int64, 22),
 	}
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	for i := 2; i < len(d.BucketCounts) && hasSamples; i++ {

@@ -19,7 +19,8 @@ const (
 
 // LogRAS writes a record, such as RASHardware, to the log of the pod that StartWorkload started on a card.
 func (h *SpyreHost) LogRAS(card int, record string) error {
-	return h.LogPod(card, fmt.Sprintf("ERRR %s [    ras_base.hpp:  74] %s", time.Now().Format("02.01.2006 15:04:05.000000"), record))
+	return h.LogPod(card,
+		fmt.Sprintf("ERRR %s [    ras_base.hpp:  74] %s", time.Now().Format("02.01.2006 15:04:05.000000"), record))
 }
 
 // LogPod appends lines to that pod's standard error. Its log stays after StopWorkload.

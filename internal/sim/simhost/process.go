@@ -86,7 +86,8 @@ func writeProcessSince(f *files, startedUnix int64, pid int, pod *Pod, nodes []s
 		f.link(dir+"ns/net", "net:[1]")
 	} else {
 		id := fmt.Sprintf("%08x-0000-4000-8000-000000000000", pid)
-		f.create(dir+"cgroup", "0::/kubepods.slice/kubepods-pod"+strings.ReplaceAll(id, "-", "_")+".slice/cri-containerd-1.scope")
+		f.create(dir+"cgroup",
+			"0::/kubepods.slice/kubepods-pod"+strings.ReplaceAll(id, "-", "_")+".slice/cri-containerd-1.scope")
 		f.create("var/log/pods/"+pod.Namespace+"_"+pod.Name+"_"+id+"/main/0.log", "")
 		f.create(dir+"net/fib_trie", routes(pod.IP))
 		f.link(dir+"ns/net", fmt.Sprintf("net:[%d]", pid))

@@ -119,7 +119,8 @@ func (h *Host) SetRuntimeFault(fault RuntimeFault) {
 	h.fault = fault
 }
 
-// Calls says how often a metric was asked for. "status" counts the calls for core states, and "hlo" those with HLO text.
+// Calls says how often a metric was asked for. "status" counts the calls for core states, and "hlo" those with HLO
+// text.
 func (h *Host) Calls(name string) int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -163,10 +164,12 @@ func (r *runtime) GetRuntimeMetric(
 	name := request.GetMetricName()
 	return answer(ctx, r, name, func(fault RuntimeFault) (*libtpupb.GetRuntimeMetricResponse, error) {
 		points := metrics[name]
-		if points == nil || r.host.Lacks[name] || fault == Old && name != MemoryTotal && name != MemoryUsed && name != DutyCycle {
+		if points == nil || r.host.Lacks[name] ||
+			fault == Old && name != MemoryTotal && name != MemoryUsed && name != DutyCycle {
 			return nil, status.Errorf(codes.NotFound, "no metric %s", name)
 		}
-		return &libtpupb.GetRuntimeMetricResponse{Metric: &libtpupb.Family{Name: name, Metrics: r.shuffled(name, points(r))}}, nil
+		family := &libtpupb.Family{Name: name, Metrics: r.shuffled(name, points(r))}
+		return &libtpupb.GetRuntimeMetricResponse{Metric: family}, nil
 	})
 }
 

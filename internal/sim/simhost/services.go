@@ -35,7 +35,8 @@ func (h *Host) ServeTelemetry(addr string) (url string, err error) {
 	for _, family := range []string{"tensorcore_utilization_node", "memory_bandwidth_utilization_node"} {
 		fmt.Fprintf(&page, "# TYPE %s gauge\n", family)
 		for i := range h.Chips {
-			fmt.Fprintf(&page, "%s{accelerator_id=\"%s-%d\",make=\"cloud-tpu\"} %d.5\n", family, h.InstanceID, i, len(family)+i)
+			fmt.Fprintf(&page, "%s{accelerator_id=\"%s-%d\",make=\"cloud-tpu\"} %d.5\n",
+				family, h.InstanceID, i, len(family)+i)
 		}
 	}
 	page.WriteString("# TYPE ici_link_health gauge\nici_link_health{link=\"x+\"} 0\nici_link_health{link=\"x-\"} 7\n")
@@ -53,7 +54,8 @@ func (h *Host) ServeTelemetry(addr string) (url string, err error) {
 		default:
 			fmt.Fprintf(&page, "# TYPE %s histogram\n", f.Family)
 			for j, bound := range []string{"1", "2.5", "10", "+Inf"} {
-				fmt.Fprintf(&page, "%s_bucket{%s,le=%q} %d\n", f.Family, label, bound, []int{10 + i, 70 + i, 97 + i, 100 + i}[j])
+				fmt.Fprintf(&page, "%s_bucket{%s,le=%q} %d\n",
+					f.Family, label, bound, []int{10 + i, 70 + i, 97 + i, 100 + i}[j])
 			}
 			fmt.Fprintf(&page, "%[1]s_sum{%[2]s} 400\n%[1]s_count{%[2]s} %d\n", f.Family, label, 100+i)
 		}
@@ -143,11 +145,17 @@ func (d driver) QuerySystemInfo(
 	for _, host := range d.host.slice.Hosts {
 		for _, chip := range host.Chips {
 			m := &tpudriverpb.Chip{
-				HostId:    new(int32(host.Worker)),
-				ChipCoord: &tpudriverpb.Coordinate{X: new(int32(chip.Coord[0])), Y: new(int32(chip.Coord[1])), Z: new(int32(chip.Coord[2]))},
+				HostId: new(int32(host.Worker)),
+				ChipCoord: &tpudriverpb.Coordinate{
+					X: new(int32(chip.Coord[0])),
+					Y: new(int32(chip.Coord[1])),
+					Z: new(int32(chip.Coord[2])),
+				},
 			}
 			for _, id := range chip.DeviceIDs {
-				m.Core = append(m.Core, &tpudriverpb.Core{Id: new(int32(id)), HbmBytesAvailable: &host.slice.model.memory})
+				m.Core = append(m.Core, &tpudriverpb.Core{
+					Id: new(int32(id)), HbmBytesAvailable: &host.slice.model.memory,
+				})
 			}
 			info.TpuChip = append(info.TpuChip, m)
 		}

@@ -104,7 +104,8 @@ func (h *Host) plug(f *files, fn function) {
 func (h *Host) bind(f *files, fn function) {
 	f.link(fn.dir+"/driver", toSysfs(fn.dir)+"bus/pci/drivers/"+h.slice.model.driver)
 	if !h.vfio() {
-		f.link(fmt.Sprintf("sys/class/accel/accel%d/%s", fn.number, fn.address), "../../../"+strings.TrimPrefix(fn.dir, "sys/"))
+		f.link(fmt.Sprintf("sys/class/accel/accel%d/%s", fn.number, fn.address),
+			"../../../"+strings.TrimPrefix(fn.dir, "sys/"))
 		f.replace(fmt.Sprintf("sys/class/accel/accel%d/status", fn.number), "ALIVE")
 	}
 	f.create(h.node(fn), "")

@@ -12,7 +12,8 @@ import (
 // (escape codes, line breaks, direction marks, invalid UTF-8) as Go escapes.
 // Cleaning clean text changes nothing.
 func Clean(text string) string {
-	if PrintableASCII(text) || !strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }) {
+	if PrintableASCII(text) ||
+		!strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }) {
 		return text
 	}
 	var out strings.Builder

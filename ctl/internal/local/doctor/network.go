@@ -28,6 +28,7 @@ func Aggregator(ctx context.Context, c client.Client, hostName string) Finding {
 	f := Finding{Check: "aggregator", Tried: strings.Join(c.Addrs, ", "), Verdict: Problem}
 	hosts, err := c.Hosts(ctx, "")
 	hosts = slices.DeleteFunc(hosts, func(h *fleetv1.Host) bool { return h.GetName() != hostName })
+	isUp := func(h *fleetv1.Host) bool { return h.GetState() == fleetv1.HostState_HOST_STATE_UP }
 	switch {
 	case err != nil:
 		f.Result = err.Error()
@@ -35,7 +36,7 @@ func Aggregator(ctx context.Context, c client.Client, hostName string) Finding {
 	case len(hosts) == 0:
 		f.Result = "it answers, but has never had a report from " + hostName
 		f.Advice = "start fleet-agent here, with this aggregator's --nats"
-	case !slices.ContainsFunc(hosts, func(h *fleetv1.Host) bool { return h.GetState() == fleetv1.HostState_HOST_STATE_UP }):
+	case !slices.ContainsFunc(hosts, isUp):
 		f.Result = fmt.Sprintf("it answers, and lists %s as %s", hostName, vocab.Word(hosts[0].GetState()))
 		f.Advice = "check that fleet-agent runs here, and read its log"
 	default:

@@ -28,8 +28,15 @@ func Sources(snapshot local.Snapshot, descriptions map[fleetv1.Source]source.Des
 	return findings
 }
 
-func explainSource(status *fleetv1.SourceStatus, description source.Description, observation source.Observation) Finding {
-	f := Finding{Check: vocab.Key(status.GetSource()), Tried: description.Tried, Verdict: Problem, Advice: description.Fix}
+func explainSource(
+	status *fleetv1.SourceStatus, description source.Description, observation source.Observation,
+) Finding {
+	f := Finding{
+		Check:   vocab.Key(status.GetSource()),
+		Tried:   description.Tried,
+		Verdict: Problem,
+		Advice:  description.Fix,
+	}
 	var explain source.Explainer
 	switch state := status.GetState(); state {
 	case fleetv1.SourceState_SOURCE_STATE_OK:

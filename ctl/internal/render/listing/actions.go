@@ -39,7 +39,8 @@ var Actions = Listing[action]{
 		{"WHEN", 0, action.GetOn},
 		{"SLICES", 0, func(a action) string { return cmp.Or(strings.Join(a.GetSlices(), ","), "*") }},
 		{"RUNS", 0, func(a action) string {
-			return fmt.Sprintf("%d of %d in %s", a.GetRecentRuns(), a.GetLimit(), vocab.Duration(a.GetPer().AsDuration()))
+			return fmt.Sprintf("%d of %d in %s",
+				a.GetRecentRuns(), a.GetLimit(), vocab.Duration(a.GetPer().AsDuration()))
 		}},
 		{"DOES", 0, action.GetDoes},
 		{"MARKED NODES", UnlessEmpty, func(a action) string {
@@ -143,7 +144,8 @@ func ActionPreviewLines(reply *fleetv1.TestActionResponse) (lines []string) {
 		if p.GetWouldRun() {
 			lines = append(lines, fmt.Sprintf("Action %s would run for %s %s.", a.GetName(), subject, actionTime(a)))
 		} else {
-			lines = append(lines, fmt.Sprintf("Action %s would not run for %s: %s.", a.GetName(), subject, p.GetReason()))
+			lines = append(lines,
+				fmt.Sprintf("Action %s would not run for %s: %s.", a.GetName(), subject, p.GetReason()))
 		}
 		section := func(title string, items ...string) {
 			for _, item := range items {

@@ -25,7 +25,9 @@ var Hosts = Listing[host]{
 		{"POSITION", 0, func(h host) string { return readout.Position(h.GetOrigin(), h.GetCoordSource()) }},
 		{"POSITION SOURCE", WideOnly, func(h host) string { return positionSource(h.GetCoordSource()) }},
 		{"CUBE", WideOnly, func(h host) string { return readout.Position(h.GetCube(), h.GetCoordSource()) }},
-		{"CHIPS", Right, func(h host) string { return ChipsOK(h.GetChipsOk(), h.GetChipsDead(), h.GetChipsExpected()) }},
+		{"CHIPS", Right, func(h host) string {
+			return ChipsOK(h.GetChipsOk(), h.GetChipsDead(), h.GetChipsExpected())
+		}},
 		{"DUTY", Right, func(h host) string { return readout.Duty(h.GetUsage()) }},
 		{"MEMORY", Right, func(h host) string { return readout.Memory(h.GetUsage()) }},
 		{"INSTANCE", WideOnly, func(h host) string { return readout.Text(h.GetInstanceId()) }},

@@ -20,7 +20,9 @@ var Incidents = Listing[incident]{
 		{"KIND", 0, incident.GetKind},
 		{"SEVERITY", 0, func(i incident) string { return theme.State(i.GetSeverity()) }},
 		{"SLICE", 0, incident.GetSlice},
-		{"SINCE (UTC)", 0, func(i incident) string { return i.GetStartedAt().AsTime().Format("01-02 " + time.TimeOnly) }},
+		{"SINCE (UTC)", 0, func(i incident) string {
+			return i.GetStartedAt().AsTime().Format("01-02 " + time.TimeOnly)
+		}},
 		{"USER", UnlessEmpty, incident.GetUser},
 		{"JOB", UnlessEmpty, incident.GetJob},
 		{"SUMMARY", 0, Summary},

@@ -54,7 +54,9 @@ type Field[T any] struct {
 
 // Without returns the listing less the columns with these headers.
 func (l Listing[T]) Without(headers ...string) Listing[T] {
-	l.Columns = slices.DeleteFunc(slices.Clone(l.Columns), func(c Column[T]) bool { return slices.Contains(headers, c.Header) })
+	l.Columns = slices.DeleteFunc(slices.Clone(l.Columns), func(c Column[T]) bool {
+		return slices.Contains(headers, c.Header)
+	})
 	return l
 }
 
@@ -64,8 +66,8 @@ func (l Listing[T]) Table(rows []T, wide bool) []string {
 	var alignment []tw.Align
 	cells := make([][]string, len(rows))
 	for _, column := range l.Columns {
-		if column.Flags&WideOnly != 0 && !wide ||
-			column.Flags&UnlessEmpty != 0 && !slices.ContainsFunc(rows, func(row T) bool { return column.Cell(row) != "" }) {
+		hasCell := func(row T) bool { return column.Cell(row) != "" }
+		if column.Flags&WideOnly != 0 && !wide || column.Flags&UnlessEmpty != 0 && !slices.ContainsFunc(rows, hasCell) {
 			continue
 		}
 		align := tw.AlignLeft

@@ -47,7 +47,11 @@ var Metrics = Listing[table]{Fields: []Field[table]{
 	{"columns", "Its columns, each with a `name`, a `unit` and a `caveat`.", func(m table) any {
 		columns := []map[string]any{}
 		for _, c := range m.GetColumns() {
-			columns = append(columns, map[string]any{"name": c.GetName(), "unit": text(c.GetUnit()), "caveat": text(c.GetCaveat())})
+			columns = append(columns, map[string]any{
+				"name":   c.GetName(),
+				"unit":   text(c.GetUnit()),
+				"caveat": text(c.GetCaveat()),
+			})
 		}
 		return columns
 	}},
@@ -139,7 +143,11 @@ func metricTable(m table, wide bool) []string {
 			Right,
 			func(r *fleetv1.Row) string { return withUnit(valueAt(r, i), c.GetUnit()) },
 		}
-		if slices.ContainsFunc(m.GetRows(), func(r *fleetv1.Row) bool { _, isText := valueAt(r, i).(string); return isText }) {
+		hasText := func(r *fleetv1.Row) bool {
+			_, isText := valueAt(r, i).(string)
+			return isText
+		}
+		if slices.ContainsFunc(m.GetRows(), hasText) {
 			column.Flags = 0
 		}
 		if c.GetCaveat() != "" {

@@ -23,7 +23,9 @@ var Slices = Listing[slice]{
 		{"SHAPE", 0, func(s slice) string { return readout.Shape(s.GetGeometry()) }},
 		{"STATE", 0, func(s slice) string { return theme.State(s.GetCondition()) }},
 		{"HOSTS", Right, func(s slice) string { return fmt.Sprintf("%d/%d", s.GetHostsUp(), s.GetHostsExpected()) }},
-		{"CHIPS", Right, func(s slice) string { return ChipsOK(s.GetChipsOk(), s.GetChipsDead(), s.GetChipsExpected()) }},
+		{"CHIPS", Right, func(s slice) string {
+			return ChipsOK(s.GetChipsOk(), s.GetChipsDead(), s.GetChipsExpected())
+		}},
 		{"BUSY", Right | WideOnly, func(s slice) string { return fmt.Sprint(s.GetChipsBusy()) }},
 		{"DUTY", Right, func(s slice) string { return readout.Duty(s.GetUsage()) }},
 		{"MEMORY", Right, func(s slice) string { return readout.Memory(s.GetUsage()) }},

@@ -35,7 +35,8 @@ func (t *Tail[T]) Table(rows []T, wide bool) []string {
 		for _, row := range rows {
 			t.widths[i] = max(t.widths[i], ansi.StringWidth(column.Cell(row)))
 		}
-		// Pad the header to set the column's width. tablewriter would trim spaces, so use underscores and replace them below.
+		// Pad the header to set the column's width. tablewriter would trim spaces, so use underscores and replace them
+		// below.
 		padded.Columns[i].Header += strings.Repeat("_", max(0, t.widths[i]-len(column.Header)))
 	}
 	lines := padded.Table(rows, wide)

@@ -21,7 +21,8 @@ func UsageColumns(by string, rows []usage) (names, figures []Column[usage]) {
 	for _, u := range rows {
 		proto.Merge(total, u) // only which parts are not 0 matters
 	}
-	figures = usageFigureColumns(usageParts, UsageReport{GetUsageResponse: &fleetv1.GetUsageResponse{Total: total}}, false)
+	report := UsageReport{GetUsageResponse: &fleetv1.GetUsageResponse{Total: total}}
+	figures = usageFigureColumns(usageParts, report, false)
 	figures = slices.DeleteFunc(figures, func(c Column[usage]) bool { return c.Flags&WideOnly != 0 })
 	return usageKeyColumns(by, nil, false), figures
 }

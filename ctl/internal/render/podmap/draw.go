@@ -46,7 +46,8 @@ func allGuessed(cells []viewmodel.Cell) bool {
 	return !slices.ContainsFunc(cells, func(c viewmodel.Cell) bool { return !c.Guessed && c.Status != viewmodel.Hole })
 }
 
-// onlyGuessMark reports whether a cell shows the mark of a guessed position in place of its status. A fault always shows.
+// onlyGuessMark reports whether a cell shows the mark of a guessed position in place of its status. A fault always
+// shows.
 func (d *drawing) onlyGuessMark(c viewmodel.Cell) bool {
 	return c.Guessed && !d.allGuessed && c.Status <= viewmodel.OK
 }
@@ -110,7 +111,9 @@ func (d drawing) rowOfPlanes(first, end int) (lines []string) {
 	}
 
 	if d.geometry.Shape[2] > 1 {
-		lines = append(lines, theme.Faint(across(indent, func(z int) (string, int) { return d.heading(z), len(d.heading(z)) })))
+		lines = append(lines, theme.Faint(across(indent, func(z int) (string, int) {
+			return d.heading(z), len(d.heading(z))
+		})))
 	}
 	if d.spacing != dense {
 		lines = append(lines, theme.Faint(same("  ", " ", d.xLabel)))
@@ -129,7 +132,8 @@ func (d drawing) rowOfPlanes(first, end int) (lines []string) {
 		case border == betweenHosts:
 			lines = append(lines, same(wall, " ", func(int) string { return "  " }))
 		}
-		lines = append(lines, across(theme.Faint(fmt.Sprintf("%*d ", d.margin()-1, y*d.unit[1])), func(z int) (string, int) {
+		label := theme.Faint(fmt.Sprintf("%*d ", d.margin()-1, y*d.unit[1]))
+		lines = append(lines, across(label, func(z int) (string, int) {
 			text, used := d.row(wall, " ", func(x int) string { return d.cell(grid.Vector{x, y, z}) })
 			return mergeRuns(text), used
 		}))
@@ -271,7 +275,8 @@ func (d drawing) legend() string {
 		parts = append(parts, theme.Faint("part of the slice"))
 	}
 	if d.name != "" {
-		parts = append(parts, theme.Faint([...]string{"worst", "idlest", "fullest"}[d.ColourMode]+" of each "+d.name+":"))
+		shown := [...]string{"worst", "idlest", "fullest"}[d.ColourMode]
+		parts = append(parts, theme.Faint(shown+" of each "+d.name+":"))
 	}
 	if ramped {
 		parts = append(parts, d.ColourMode.String()+" 0 "+strings.Join(ramp[:], "")+" 100%")

@@ -30,8 +30,10 @@ func Glyph(m viewmodel.Status) string { return glyphs[m] }
 func worstOf(s, other viewmodel.Cell) viewmodel.Cell {
 	return viewmodel.Cell{
 		Status: max(s.Status, other.Status), Guessed: s.Guessed || other.Guessed,
-		Duty:   readout.Reading{Value: min(s.Duty.Value, other.Duty.Value), Known: s.Duty.Known && other.Duty.Known},
-		Memory: readout.Reading{Value: max(s.Memory.Value, other.Memory.Value), Known: s.Memory.Known && other.Memory.Known},
+		Duty: readout.Reading{Value: min(s.Duty.Value, other.Duty.Value), Known: s.Duty.Known && other.Duty.Known},
+		Memory: readout.Reading{
+			Value: max(s.Memory.Value, other.Memory.Value), Known: s.Memory.Known && other.Memory.Known,
+		},
 	}
 }
 

@@ -82,7 +82,8 @@ func (m *Map) Draw(width, height int) []string {
 	for i, cell := range m.Positions {
 		g.Cells[i] = viewmodel.Cell{Status: viewmodel.Hole, Guessed: cell.Guessed()}
 		if cell.Host != nil {
-			g.Cells[i].Status = viewmodel.ChipStatus(cell.Host.GetCondition(), cell.Chip.GetHealth(), cell.Chip.GetActivity())
+			g.Cells[i].Status = viewmodel.ChipStatus(cell.Host.GetCondition(),
+				cell.Chip.GetHealth(), cell.Chip.GetActivity())
 		}
 	}
 	return Draw(g, Options{Width: width, Height: height})

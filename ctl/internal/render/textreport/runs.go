@@ -93,7 +93,8 @@ func isAboutRun(in *fleetv1.Incident, r *fleetv1.Run) bool {
 
 func otherFailures(e *fleetv1.ExplainSliceResponse) (lines []string) {
 	for _, r := range e.GetOtherFailures() {
-		lines = append(lines, fmt.Sprintf("%s: %s %s: %s", r.GetId(), runtext.Name(r), runtext.Result(r), runtext.Fault(r)))
+		lines = append(lines,
+			fmt.Sprintf("%s: %s %s: %s", r.GetId(), runtext.Name(r), runtext.Result(r), runtext.Fault(r)))
 	}
 	return lines
 }
@@ -114,7 +115,8 @@ func runHosts(details *fleetv1.GetRunResponse, every bool) []string {
 	for _, host := range hosts[hostsShown:] {
 		rest = append(rest, host.GetName())
 	}
-	more := fmt.Sprintf("and %s, which -o wide lists: %s", vocab.Count(len(rest), "more host"), hostlist.Short(rest, 40))
+	more := fmt.Sprintf("and %s, which -o wide lists: %s",
+		vocab.Count(len(rest), "more host"), hostlist.Short(rest, 40))
 	return append(l.Table(hosts[:hostsShown], false), more)
 }
 
@@ -124,7 +126,8 @@ func runIncidents(details *fleetv1.GetRunResponse) (lines []string) {
 		if in.GetEndedAt() != nil {
 			state = "resolved"
 		}
-		lines = append(lines, fmt.Sprintf("%s: %s, %s, %s", in.GetId(), in.GetKind(), vocab.Word(in.GetSeverity()), state))
+		lines = append(lines,
+			fmt.Sprintf("%s: %s, %s, %s", in.GetId(), in.GetKind(), vocab.Word(in.GetSeverity()), state))
 		lines = append(lines, "  "+in.GetSummary())
 	}
 	for _, id := range details.GetRun().GetIncidents() {

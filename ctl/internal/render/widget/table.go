@@ -15,8 +15,8 @@ import (
 // Column is one column of a table.
 type Column[T any] struct {
 	Header string
-	// DropRank says how soon the column is dropped on a narrow screen. Columns without readings go first, then the highest
-	// rank. A column of rank 0 is never dropped.
+	// DropRank says how soon the column is dropped on a narrow screen. Columns without readings go first, then the
+	// highest rank. A column of rank 0 is never dropped.
 	DropRank int
 	// Right aligns the column right, for numbers. An empty cell then shows as missing.
 	Right bool
