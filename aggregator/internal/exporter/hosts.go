@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/fleetmon/fleetmon/internal/fleet"
 	"github.com/fleetmon/fleetmon/internal/topology"
 	"github.com/fleetmon/fleetmon/internal/topology/grid"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
@@ -33,7 +32,7 @@ var hostFamilies = append([]family[host]{
 	}},
 	{gauge, "fleet_host_holder_info", "The user and command of each job on a host.", func(p *textWriter, h *host) {
 		for i, job := range h.Jobs {
-			if !slices.ContainsFunc(h.Jobs[:i], func(j fleet.JobName) bool { return j.User == job.User && j.Name == job.Name }) {
+			if !slices.ContainsFunc(h.Jobs[:i], job.SameScript) {
 				p.putWithLabels(p.subjectLabels().text("user", job.User).text("command", job.Name), 1)
 			}
 		}

@@ -2,8 +2,6 @@ package notify
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"slices"
 	"time"
 )
@@ -124,8 +122,8 @@ func (q *eventQueue) scheduleRetry(d *eventDelivery, err error, now time.Time) {
 	q.warn(now, "cannot deliver an event; will keep trying", p, err)
 	p.backoff = nextBackoff(p.backoff)
 	p.retryAt = now.Add(p.backoff)
-	if r, ok := errors.AsType[*statusError](err); ok && (r.status == http.StatusTooManyRequests || r.wait > 0) {
-		q.resumeAt = now.Add(max(p.backoff, min(r.wait, maxRetryAfter)))
+	if wait, asked := requestedPause(err); asked {
+		q.resumeAt = now.Add(max(p.backoff, wait))
 	} else {
 		q.peers.YieldLease(d.target.eventLease)
 	}

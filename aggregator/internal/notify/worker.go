@@ -187,12 +187,21 @@ func (q *queue) scheduleRetry(e *entry, err error, now time.Time) {
 	e.backoff = nextBackoff(e.backoff)
 	e.retryAt = now.Add(e.backoff)
 	// A rate limit is about the receiver, not about this message.
-	if r, ok := errors.AsType[*statusError](err); ok && (r.status == http.StatusTooManyRequests || r.wait > 0) {
+	if wait, asked := requestedPause(err); asked {
 		q.pause = nextBackoff(q.pause)
-		q.resumeAt = now.Add(max(q.pause, min(r.wait, maxRetryAfter)))
+		q.resumeAt = now.Add(max(q.pause, wait))
 	} else if q.target != nil {
 		q.peers.YieldLease(q.target.lease)
 	}
+}
+
+// requestedPause reports whether a failure is a rate limit, and for how long the receiver asked to be left alone.
+func requestedPause(err error) (wait time.Duration, asked bool) {
+	r, ok := errors.AsType[*statusError](err)
+	if !ok {
+		return 0, false
+	}
+	return min(r.wait, maxRetryAfter), r.status == http.StatusTooManyRequests || r.wait > 0
 }
 
 func nextBackoff(backoff time.Duration) time.Duration {

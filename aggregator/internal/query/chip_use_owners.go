@@ -40,7 +40,7 @@ func (v View) runsOn(h *fleet.Host) []*run.Record {
 func (c *useClassifier) ownerOf(h *fleet.Host, slot *fleet.Slot, j *job.Job, runs []*run.Record) Owner {
 	var found *run.Record
 	for _, r := range runs {
-		if r.User == j.Key.User && r.Name == j.Key.Name && (found == nil || hasHolder(r, h, slot.Holder)) {
+		if r.SameScript(j.Key.JobName) && (found == nil || hasHolder(r, h, slot.Holder)) {
 			found = r
 		}
 	}

@@ -41,9 +41,6 @@ func (r Roster) Named(name string) (hosts []*fleet.Host) {
 // Select is View.Select.
 func (r Roster) Select(name string) ([]*fleet.Slice, error) { return View{Inventory: r}.Select(name) }
 
-// Host is View.Host.
-func (r Roster) Host(name string) (*fleet.Host, error) { return View{Inventory: r}.Host(name) }
-
 // SheetHost finds the host of a slice whose sheet a request asks for. It is nil if there is to be no sheet.
 func SheetHost(s *fleet.Slice, r *fleetv1.WatchScreenRequest) (*fleet.Host, error) {
 	return requestedHost(s, r)

@@ -172,7 +172,7 @@ func (h history) failuresInARow(r *run.Record) (first *run.Record, count int) {
 		if !h.replaces(r, earlier) {
 			continue
 		}
-		if earlier.Outcome != cause.Failed || earlier.User != r.User || earlier.Name != r.Name {
+		if earlier.Outcome != cause.Failed || !earlier.SameScript(r.JobName) {
 			break
 		}
 		count++

@@ -14,7 +14,7 @@ func maskLeftoverStall(ec *evalContext, s subject) cause {
 		return cause{}
 	}
 	runs := ec.tracker.Runs.On(j.Hosts[0])
-	if len(runs) == 0 || runs[0].Outcome != runcause.Failed || runs[0].User != j.Key.User || runs[0].Name != j.Key.Name {
+	if len(runs) == 0 || runs[0].Outcome != runcause.Failed || !runs[0].SameScript(j.Key.JobName) {
 		return cause{}
 	}
 	g := ec.failureIncidentOf(runs[0])

@@ -109,7 +109,7 @@ func unnamed(job fleet.JobName) bool { return job.User == "" && job.Name == "" }
 
 // sameScript reports whether two jobs have the same user and script, as far as those are known.
 func sameScript(a, b fleet.JobName) bool {
-	return unnamed(a) || unnamed(b) || a.User == b.User && a.Name == b.Name
+	return unnamed(a) || unnamed(b) || a.SameScript(b)
 }
 
 // sameJob is like sameScript, and also compares the links, as far as those are known.
