@@ -177,7 +177,7 @@ func (c Config) actionSettings() runner.Settings {
 	return s
 }
 
-// describe tells of a complete action in a line.
+// describe sums up a complete action in a line.
 func (a Action) describe() string {
 	limit := fmt.Sprintf("at most %d in %s", a.Limit, vocab.Duration(a.Per))
 	if a.DryRun {

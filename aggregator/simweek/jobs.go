@@ -46,7 +46,7 @@ func serving(zone *time.Location) *job {
 	}
 }
 
-// shortestRun is the least time that is worth an ordinary job.
+// shortestRun is the shortest free time that gets an ordinary job.
 const shortestRun = 40 * time.Minute
 
 // addOrdinaryJobs fills the time that the episodes have left free on a slice.

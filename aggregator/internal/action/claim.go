@@ -51,9 +51,9 @@ func (r *Run) mayBeAbout(f Fault, on Phase) bool {
 	return r.State.mayHaveRun() && r.On == on && f.Started.Sub(r.At) < sameFaultWindow && r.overlaps(f)
 }
 
-// bearingOn lists the runs that a claim must take into account. It depends only on the records, so the claimant
+// runsRelevantTo lists the runs that a claim must take into account. It depends only on the records, so the claimant
 // and the voters agree on it.
-func (m *Machine) bearingOn(claim *Run) []*Run {
+func (m *Machine) runsRelevantTo(claim *Run) []*Run {
 	return find(m.byAction[claim.Action], func(r *Run) bool {
 		sameOccasion := r.State.mayHaveRun() && r.occasion() == claim.occasion()
 		counts := r.countsAt(claim.At, claim.Claim.Per, claim.Claim.Resumes)
@@ -66,7 +66,7 @@ func (m *Machine) rivals(claim *Run) []*Run {
 	if m.ignoreRivals {
 		return nil
 	}
-	return slices.DeleteFunc(m.bearingOn(claim), func(r *Run) bool { return slices.Contains(claim.Claim.Seen, r.ID) })
+	return slices.DeleteFunc(m.runsRelevantTo(claim), func(r *Run) bool { return slices.Contains(claim.Claim.Seen, r.ID) })
 }
 
 func (m *Machine) claim(spec Spec, fault Fault) {
@@ -76,7 +76,7 @@ func (m *Machine) claim(spec Spec, fault Fault) {
 	run.Claim = Claim{
 		Disk: m.self.Disk, Process: m.Process, Timeout: spec.Timeout, Per: spec.Per, Resumes: m.breakers[spec.Name].Resumes,
 	}
-	for _, r := range m.bearingOn(&run) {
+	for _, r := range m.runsRelevantTo(&run) {
 		run.Claim.Seen = append(run.Claim.Seen, r.ID)
 	}
 	m.claims[run.ID] = m.world.Now

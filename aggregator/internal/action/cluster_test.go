@@ -123,7 +123,7 @@ func TestAMemberThatFrozeAfterItsClaimDoesNotStart(t *testing.T) {
 			s.gossip()
 			s.step(a)
 			s.gossip()
-			testutil.Equal(t, "starts that wait for the disk", len(a.promised.Start), ticks/2)
+			testutil.Equal(t, "starts that wait for the disk", len(a.afterSave.Start), ticks/2)
 			a.frozen = true
 			s.runBy(2*second, MaxDelay+time.Minute)
 			a.frozen = false

@@ -177,23 +177,23 @@ func (m *Machine) consider(spec Spec, c Case, fault Fault, w *wait) {
 
 // miss records that an action is too late, unless it has run for the same fault under another id.
 func (m *Machine) miss(spec Spec, fault Fault, reason string) {
-	if _, twin := m.withoutTwins(spec, fault); twin != nil {
-		m.decline(spec, fault, ranFor(twin))
+	if _, earlierRun := m.withoutHandledHosts(spec, fault); earlierRun != nil {
+		m.decline(spec, fault, ranFor(earlierRun))
 		return
 	}
 	m.decline(spec, fault, Result{State: Missed, Reason: reason})
 }
 
-func ranFor(twin *Run) Result {
-	reason := fmt.Sprintf("it has run for incident %s, which is about the same fault", twin.Incident)
+func ranFor(earlierRun *Run) Result {
+	reason := fmt.Sprintf("it has run for incident %s, which is about the same fault", earlierRun.Incident)
 	return Result{State: Skipped, Reason: reason}
 }
 
 // attempt claims a run, if the action's earlier runs allow that.
 func (m *Machine) attempt(spec Spec, c Case, fault Fault, w *wait) {
-	switch rest, twin := m.withoutTwins(spec, fault); {
-	case twin != nil:
-		m.decline(spec, fault, ranFor(twin))
+	switch rest, earlierRun := m.withoutHandledHosts(spec, fault); {
+	case earlierRun != nil:
+		m.decline(spec, fault, ranFor(earlierRun))
 	case m.recentRuns(spec) >= spec.Limit:
 		m.trip(spec)
 		m.decline(spec, fault, m.veto(spec, c))
@@ -256,13 +256,13 @@ func (m *Machine) standingVeto(spec Spec, c Case) Result {
 	}
 }
 
-// withoutTwins takes out of a fault the hosts that the action has run for under another incident's id, as when both
+// withoutHandledHosts takes out of a fault the hosts that the action has run for under another incident's id, as when both
 // sides of a partition opened one. If nothing is left, it returns such a run.
-func (m *Machine) withoutTwins(spec Spec, fault Fault) (rest Fault, twin *Run) {
-	twins := find(m.byAction[spec.Name], func(r *Run) bool {
+func (m *Machine) withoutHandledHosts(spec Spec, fault Fault) (rest Fault, earlierRun *Run) {
+	earlierRuns := find(m.byAction[spec.Name], func(r *Run) bool {
 		return r.Incident != fault.Incident && r.mayBeAbout(fault, spec.On) && !m.precedes(r, fault)
 	})
-	for _, r := range twins {
+	for _, r := range earlierRuns {
 		fault.Hosts = without(fault.Hosts, r.Hosts)
 		if fault.Whole != "" || len(fault.Hosts) == 0 {
 			return fault, r

@@ -47,11 +47,11 @@ type Output struct {
 	// Resumed has a line on each breaker that an operator has reset, here or at a peer.
 	Resumed []string
 	// OnceSaved must wait until all that was ever in Save is on disk.
-	OnceSaved Promises
+	OnceSaved AfterSave
 }
 
-// Promises are the things that a crash must not be able to take back.
-type Promises struct {
+// AfterSave is the part of an Output that a crash must not be able to take back.
+type AfterSave struct {
 	Share []Record
 	// Each of Start must be followed by a call of Finish. If it is not started, that has the state Withdrawn.
 	Start []Start
@@ -60,8 +60,8 @@ type Promises struct {
 // Change is a run in a new state.
 type Change struct {
 	Run
-	// Newsworthy says that it belongs on its incident's timeline.
-	Newsworthy bool
+	// ForTimeline says that it belongs on its incident's timeline.
+	ForTimeline bool
 }
 
 // Identity says which aggregator a Machine is.
@@ -185,12 +185,12 @@ func (m *Machine) apply(r Record) error {
 		m.out.Resumed = append(m.out.Resumed, fmt.Sprintf("action %s was resumed %s", name, now.ResumedBy))
 	}
 	if run != nil && run.State != before {
-		m.out.Changes = append(m.out.Changes, Change{Run: *run, Newsworthy: m.newsworthy(run, before)})
+		m.out.Changes = append(m.out.Changes, Change{Run: *run, ForTimeline: m.forTimeline(run, before)})
 	}
 	return nil
 }
 
-func (m *Machine) newsworthy(r *Run, before State) bool {
+func (m *Machine) forTimeline(r *Run, before State) bool {
 	switch {
 	case r.State == Claimed, m.world.Now.Wall.Sub(r.At) > lookBack+r.Claim.Timeout:
 		return false
@@ -219,7 +219,7 @@ func (m *Machine) end(r Run, result Result) {
 	m.writeRun(r)
 }
 
-// Finish records how something in Promises.Start has ended.
+// Finish records how something in AfterSave.Start has ended.
 func (m *Machine) Finish(id string, result Result, now Time) {
 	m.world.Now = now
 	if r := m.runs[id]; r != nil {

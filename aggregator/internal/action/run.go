@@ -157,7 +157,7 @@ func Shown(runs []Run) []Run {
 	return shown
 }
 
-// Summary tells of the run in a line, without its output.
+// Summary describes the run in a line, without its output.
 func (r Run) Summary() string {
 	var text string
 	switch r.State {

@@ -64,10 +64,10 @@ type node struct {
 	forgotten map[string]bool
 	// cases, if set, is its own view of the incidents.
 	cases []Case
-	// promised waits for the disk, and running has the time at which each execution ends.
-	promised Promises
-	running  map[string]time.Duration
-	changes  []Change
+	// afterSave waits for the disk, and running has the time at which each execution ends.
+	afterSave AfterSave
+	running   map[string]time.Duration
+	changes   []Change
 }
 
 // newSim returns a cluster whose members have met.
@@ -101,7 +101,7 @@ func (s *sim) wipe(n *node) {
 // kill loses all that is not on the disk.
 func (s *sim) kill(n *node) {
 	n.machine, n.up, n.frozen = nil, false, false
-	n.unsaved, n.inbox, n.promised = nil, nil, Promises{}
+	n.unsaved, n.inbox, n.afterSave = nil, nil, AfterSave{}
 	n.replica, n.running = map[string]Record{}, map[string]time.Duration{}
 }
 
@@ -193,7 +193,7 @@ func (s *sim) world(n *node) World {
 
 // step is the first half of the runner's loop.
 func (s *sim) step(n *node) {
-	if n.machine == nil || n.frozen || len(n.promised.Start) > 0 {
+	if n.machine == nil || n.frozen || len(n.afterSave.Start) > 0 {
 		return
 	}
 	for _, r := range n.inbox {
@@ -216,7 +216,7 @@ func (s *sim) step(n *node) {
 		delete(n.replica, key)
 	}
 	n.changes = append(n.changes, out.Changes...)
-	n.promised = out.OnceSaved
+	n.afterSave = out.OnceSaved
 }
 
 // sync is the second half.
@@ -232,11 +232,11 @@ func (s *sim) sync(n *node) {
 			}
 		}
 		n.unsaved = nil
-		for _, r := range n.promised.Share {
+		for _, r := range n.afterSave.Share {
 			n.put(r)
 		}
 	}
-	for _, start := range n.promised.Start {
+	for _, start := range n.afterSave.Start {
 		if n.diskFails || start.Expired(s.time(n)) {
 			n.machine.Finish(start.Run.ID, Result{State: Withdrawn}, s.time(n))
 			continue
@@ -244,7 +244,7 @@ func (s *sim) sync(n *node) {
 		s.started = append(s.started, start)
 		n.running[start.Run.ID] = s.now + s.runTime
 	}
-	n.promised = Promises{}
+	n.afterSave = AfterSave{}
 }
 
 func (s *sim) gossip() {

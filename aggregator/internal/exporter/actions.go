@@ -8,7 +8,7 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// Actions tells of the aggregator's actions.
+// Actions gives the state of the aggregator's actions.
 type Actions interface {
 	Actions() []*fleetv1.Action
 	Outcomes() map[runner.Outcome]uint64

@@ -190,7 +190,7 @@ func (d *Dispatcher) queue(name string) *queue {
 		}
 		q.events = &eventQueue{
 			name: name, ledger: d.ledger, peers: d.peers, counts: d.counts, log: q.log,
-			wake: newSignal(), pagesFirst: q.needsReceiver, leaseHeldAt: time.Now(),
+			wake: newSignal(), incidentsWaiting: q.needsReceiver, leaseHeldAt: time.Now(),
 		}
 		d.queues[name] = q
 	}

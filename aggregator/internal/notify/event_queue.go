@@ -17,9 +17,9 @@ import (
 const (
 	// maxEvents is how many events may wait for one receiver.
 	maxEvents = 4096
-	// standbyKeeps is how long an aggregator keeps an event while a peer holds the lease. That peer has
+	// standbyRetention is how long an aggregator keeps an event while a peer holds the lease. That peer has
 	// dealt with the event by then, perhaps under another key, as it may have grouped the hosts differently.
-	standbyKeeps = 10 * time.Minute
+	standbyRetention = 10 * time.Minute
 	// eventKeyMark tells an event's key in the ledger from an incident's. No receiver's name has a slash.
 	eventKeyMark = "/event/"
 )
@@ -62,8 +62,8 @@ type eventQueue struct {
 	log    *slog.Logger
 	wake   signal
 	peers  *Peers
-	// pagesFirst reports whether the receiver's incidents need it now.
-	pagesFirst func(now time.Time) bool
+	// incidentsWaiting reports whether the receiver's incidents need it now.
+	incidentsWaiting func(now time.Time) bool
 	// waiting is set while an event is due, but a peer holds the lease.
 	waiting atomic.Bool
 
@@ -172,7 +172,7 @@ func (q *eventQueue) sweep(now time.Time) (empty bool) {
 			q.warn(now, "gave up on an event", p, nil)
 			return true
 		default:
-			return age >= standbyKeeps && q.leaseHeldAt.Before(p.QueuedAt)
+			return age >= standbyRetention && q.leaseHeldAt.Before(p.QueuedAt)
 		}
 	})
 	return len(q.pending) == 0

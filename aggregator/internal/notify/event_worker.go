@@ -56,7 +56,7 @@ func (q *eventQueue) pick(now time.Time) (_ *eventDelivery, wakeAt time.Time) {
 	case !p.Triggered && q.delivered(p.Event):
 		q.remove(p)
 		return nil, now
-	case q.pagesFirst(now):
+	case q.incidentsWaiting(now):
 		return nil, now.Add(pageCheckInterval)
 	}
 	turn := q.target.eventLimiter.ReserveN(now, 1)

@@ -180,7 +180,7 @@ func TestAClusterSendsAnEventOnce(t *testing.T) {
 		}
 		announceToAll("first")
 		last.announce(jobEnded("grouped otherwise"))
-		a.pass(standbyKeeps + 2*sweepInterval)
+		a.pass(standbyRetention + 2*sweepInterval)
 		testutil.Equal(t, "sent", [3]int{len(a.take()), len(b.take()), len(last.take())}, [3]int{1, 0, 0})
 
 		announceToAll("second")

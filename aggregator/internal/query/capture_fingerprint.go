@@ -21,7 +21,7 @@ func (v View) fingerprint(
 	h.number(int(maphash.Comparable(hashSeed, s.Geometry)))
 	h.number(int(v.Clock.Host(host)), int(v.hostCondition(host, probs)), host.Worker)
 	h.number(host.Placement.Block, int(host.Placement.Source))
-	h.flag(hasNamesake(s, index), host.Ranked(), probs.suspects[host], v.Clock.Up(host))
+	h.flag(sharesName(s, index), host.Ranked(), probs.suspects[host], v.Clock.Up(host))
 	h.flag(probs.cordons.barsHost(host))
 	if c := probs.cordons.ofHost[host]; c != nil {
 		h.text(c.ID)

@@ -72,12 +72,12 @@ type SliceUse struct {
 }
 
 // ChipUses says how the chips of each slice spend their time. It leaves out the slices that were shut down, and
-// names that were heard only for a moment. It takes turns if the view has them.
+// names that were heard only for a moment. It may release the lock (see Turns).
 func (v View) ChipUses() []SliceUse {
 	v = v.beforeWholeFleet()
 	all := v.Inventory.AllSlices()
 	c := useClassifier{View: v, survey: job.Find(v.Clock, all), jobs: map[*job.Job]*jobUse{}}
-	all = slices.DeleteFunc(slices.Clone(all), func(s *fleet.Slice) bool { return v.shutDown(s) || momentary(s) })
+	all = slices.DeleteFunc(slices.Clone(all), func(s *fleet.Slice) bool { return v.shutDown(s) || heardOnlyBriefly(s) })
 	for _, j := range c.survey.Jobs {
 		c.View = c.next(len(j.Hosts))
 		c.job(j)
@@ -104,8 +104,8 @@ func (v View) shutDown(s *fleet.Slice) bool {
 	return removed || v.Clock.Slice(s) == fleetv1.SliceState_SLICE_STATE_STOPPED
 }
 
-// momentary reports whether a slice may be one of a flood of made-up names.
-func momentary(s *fleet.Slice) bool {
+// heardOnlyBriefly reports whether a slice may be one of a flood of made-up names.
+func heardOnlyBriefly(s *fleet.Slice) bool {
 	const moment = 5 * time.Second
 	return !slices.ContainsFunc(s.Hosts, func(h *fleet.Host) bool {
 		heardFor := h.LastHeard.Sub(h.FirstHeard)
@@ -146,9 +146,9 @@ type jobUse struct {
 	outage outage
 }
 
-// heldUp reports whether the job's outage keeps it from working. A duty cycle does not prove that it works without a
+// blockedByOutage reports whether the job's outage keeps it from working. A duty cycle does not prove that it works without a
 // chip or host, since a chip that waits for a peer may show one.
-func (j *jobUse) heldUp() bool {
+func (j *jobUse) blockedByOutage() bool {
 	mayWork := j.outage == quarantineOutage && j.Busy && j.Stuck.IsZero() && j.stall == ""
 	return j.outage != noOutage && !j.Advancing && !mayWork
 }
@@ -241,9 +241,9 @@ func (c *useClassifier) chip(h *fleet.Host, slot *fleet.Slot, j *job.Job) Spendi
 	case j == nil && ofSlice != noOutage:
 		return ofSlice.spending()
 	case j == nil:
-	case c.job(j).heldUp() && ofSlice != noOutage:
+	case c.job(j).blockedByOutage() && ofSlice != noOutage:
 		return ofSlice.spending()
-	case c.job(j).heldUp():
+	case c.job(j).blockedByOutage():
 		return Spending{Use: UseStalled, Cause: c.job(j).outage.spending().Cause}
 	case own == preemptionOutage:
 		return own.spending()
@@ -265,7 +265,7 @@ func (c *useClassifier) activity(h *fleet.Host, slot *fleet.Slot, j *job.Job, ch
 	}
 	hasDuty := slot.Load().HasDuty
 	switch {
-	// The cores tell of work where the duty cycle is missing, or rounds to 0 on all of a job's chips.
+	// The cores show work where the duty cycle is missing, or rounds to 0 on all of a job's chips.
 	case j != nil && c.job(j).Advancing && h.Working() && (!hasDuty || !c.job(j).Busy):
 		return UseBusy
 	case chipHealth == fleetv1.Health_HEALTH_UNSPECIFIED:

@@ -27,7 +27,7 @@ func (v View) unexplainedLogFaults(of []*fleet.Slice) []string {
 	})
 }
 
-// accountsFor reports whether a run's findings tell of a line, or the line is only an echo of its failure.
+// accountsFor reports whether a run's findings include a line, or the line only follows from its failure.
 func accountsFor(r *run.Record, sign fleet.Sign) bool {
 	if sign.Last.Before(r.Started) || sign.Last.After(r.Ended.Add(cause.After)) {
 		return false

@@ -37,7 +37,7 @@ type TrackerReader interface {
 	Stalled() []*job.Job
 	// StallShown is how long a job may make no progress before it is shown as stalled.
 	StallShown() time.Duration
-	// BlindTo reports whether a host's silence is put down to a fault of the monitor.
+	// BlindTo reports whether a host's silence is attributed to a fault of the monitor.
 	BlindTo(h *fleet.Host, now time.Time) bool
 }
 

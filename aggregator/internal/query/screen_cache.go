@@ -45,7 +45,7 @@ func (h hostLines) matches(s *fleet.Slice) bool {
 		})
 }
 
-// Fill builds the lines of the slices, unless the cache has them already. It takes turns if the view has them.
+// Fill builds the lines of the slices, unless the cache has them already. It may release the lock (see Turns).
 func (c *ScreenCache) Fill(v View) {
 	if c.slices != nil && slices.Equal(c.slices, v.Inventory.AllSlices()) {
 		return
@@ -80,7 +80,7 @@ func (c *ScreenCache) hostsOf(v View, s *fleet.Slice, probs problems) ([]*fleetv
 	return h.lines, h.chips
 }
 
-// dutyTrend takes turns if the view has them.
+// dutyTrend may release the lock (see Turns).
 func (v View) dutyTrend(s *fleet.Slice, now time.Time) *fleetv1.Trend {
 	duty := fleet.Trend{Of: fleet.DutyPercent, Now: now}
 	for i, host := range slices.Clone(s.Hosts) {

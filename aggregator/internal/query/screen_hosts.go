@@ -27,7 +27,7 @@ func (v View) screenHost(s *fleet.Slice, i int, probs problems, incidentKind str
 		Failing:   packed.Failing(host.Report.GetSources()), Notices: host.Report.GetNotices(),
 		Cordoned: probs.cordons.ofHost[host] != nil,
 	}
-	if hasNamesake(s, i) {
+	if sharesName(s, i) {
 		m.InstanceId = host.InstanceID
 	}
 	if host.Worker != topology.None {
@@ -87,8 +87,8 @@ func chipSheet(row *fleetv1.Chip, slot *fleet.Slot) *fleetv1.ChipSheet {
 	return &fleetv1.ChipSheet{Chip: row, PcieSwitch: slot.LastSeen.GetPcieSwitch(), MemoryTotalBytes: slot.MemoryTotal()}
 }
 
-// hasNamesake reports whether another machine in a slice has the name of its i-th host.
-func hasNamesake(s *fleet.Slice, i int) bool {
+// sharesName reports whether another machine in a slice has the name of its i-th host.
+func sharesName(s *fleet.Slice, i int) bool {
 	name := s.Hosts[i].Name
 	return i > 0 && s.Hosts[i-1].Name == name || i+1 < len(s.Hosts) && s.Hosts[i+1].Name == name
 }

@@ -64,7 +64,7 @@ type ChipSnapshot struct {
 	rows.Sample
 }
 
-// Snapshot copies the fleet. It takes turns if the view has them. Each slice is then as of one instant.
+// Snapshot copies the fleet. It may release the lock (see Turns). Each slice is then as of one instant.
 func (v View) Snapshot() *Snapshot {
 	v, probs := v.problemsInTurns()
 	c := &Snapshot{

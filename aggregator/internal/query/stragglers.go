@@ -32,7 +32,7 @@ func (v View) stragglersByJob() map[job.Key]stragglers {
 	return v.searchStragglers()
 }
 
-// searchStragglers is stragglersByJob, and takes turns if the view has them.
+// searchStragglers is stragglersByJob, and may release the lock (see Turns).
 func (v View) searchStragglers() map[job.Key]stragglers {
 	cache := v.Stragglers
 	if cache == nil {

@@ -24,7 +24,7 @@ func (r *Runner) announce(out action.Output) {
 	}
 	r.Engine.Update(func(tx *engine.Tx) {
 		for _, change := range out.Changes {
-			if change.Newsworthy {
+			if change.ForTimeline {
 				tx.RecordActionEvent(eventOf(change.Run))
 			}
 		}

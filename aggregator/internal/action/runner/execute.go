@@ -17,7 +17,7 @@ import (
 	"github.com/fleetmon/fleetmon/internal/text/plaintext"
 )
 
-// maxNodeLines is how many Nodes the output of a Kubernetes action tells of.
+// maxNodeLines is how many Nodes the output of a Kubernetes action lists.
 const maxNodeLines = 10
 
 // home is the working directory of commands, and their HOME.

@@ -13,7 +13,7 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// maxPreviews is how many incidents a test tells of.
+// maxPreviews is how many incidents a test lists.
 const maxPreviews = 5
 
 // Test says what an action would do for an incident, or else for the open ones that match, or else for a made-up one.

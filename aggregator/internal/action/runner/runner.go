@@ -130,8 +130,8 @@ func (r *Runner) Run(ctx context.Context) {
 	var releaser sync.WaitGroup
 	releaser.Go(func() { r.releaseMarks(ctx) })
 	for ctx.Err() == nil {
-		promises, pause := r.step()
-		r.keep(ctx, executing, promises)
+		pending, pause := r.step()
+		r.runAfterSave(ctx, executing, pending)
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
@@ -146,13 +146,13 @@ func (r *Runner) Run(ctx context.Context) {
 	releaser.Wait()
 }
 
-func (r *Runner) step() (promises action.Promises, pause time.Duration) {
+func (r *Runner) step() (pending action.AfterSave, pause time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.merge()
 	r.keepIncidents()
 	r.machine.Step(r.observe(r.settings.Actions))
-	promises = r.flush()
+	pending = r.flush()
 
 	alarms := append(r.machine.Alarms(), r.stuckMarks...)
 	if !r.alarmsGiven || !reflect.DeepEqual(alarms, r.alarms) {
@@ -160,9 +160,9 @@ func (r *Runner) step() (promises action.Promises, pause time.Duration) {
 		r.Engine.Update(func(tx *engine.Tx) { tx.SetActionAlarms(alarms) })
 	}
 	if r.machine.Busy() {
-		return promises, busyInterval
+		return pending, busyInterval
 	}
-	return promises, stepInterval
+	return pending, stepInterval
 }
 
 // merge gives the machine the records that have changed in the replica.
@@ -181,7 +181,7 @@ func (r *Runner) merge() {
 }
 
 // flush does all that the machine has asked for, but for what it returns. The caller holds r.mu.
-func (r *Runner) flush() action.Promises {
+func (r *Runner) flush() action.AfterSave {
 	out := r.machine.TakeOutput()
 	saved := make([]store.Record, len(out.Save))
 	for i, record := range out.Save {
@@ -194,7 +194,7 @@ func (r *Runner) flush() action.Promises {
 	}
 	for _, change := range out.Changes {
 		r.Archive(change.Run)
-		if change.Newsworthy {
+		if change.ForTimeline {
 			r.outcomes[Outcome{change.Action, change.State}]++
 		}
 	}
@@ -211,21 +211,21 @@ func (r *Runner) share(records []action.Record) {
 	}
 }
 
-// keep waits for the disk, and then keeps the machine's promises. The runs that it starts last as long as executing.
-func (r *Runner) keep(ctx, executing context.Context, promises action.Promises) {
-	if len(promises.Share)+len(promises.Start) == 0 {
+// runAfterSave waits for the disk, and then shares the records and starts the runs. Those last as long as executing.
+func (r *Runner) runAfterSave(ctx, executing context.Context, pending action.AfterSave) {
+	if len(pending.Share)+len(pending.Start) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	if err := r.Disk.Sync(ctx); err != nil {
-		for _, start := range promises.Start {
+		for _, start := range pending.Start {
 			r.finish(start, action.Result{State: action.Withdrawn, Reason: "it could not be recorded: " + err.Error()})
 		}
 		return
 	}
-	r.share(promises.Share)
-	for _, start := range promises.Start {
+	r.share(pending.Share)
+	for _, start := range pending.Start {
 		r.executions.Go(func() { r.finish(start, r.execute(executing, start)) })
 	}
 }

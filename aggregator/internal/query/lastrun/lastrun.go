@@ -1,4 +1,4 @@
-// Package lastrun chooses which of a slice's past runs fleetctl why tells of. That is the last one to end, unless a
+// Package lastrun chooses which of a slice's past runs fleetctl why shows. That is the last one to end, unless a
 // failure would be hidden by a relaunch, or by the other runs on a shared slice.
 package lastrun
 
@@ -23,9 +23,9 @@ const (
 	maxOtherFailures = 8
 )
 
-// Choice is the run to tell of.
+// Choice is the run to show.
 type Choice struct {
-	// Run is nil if there is nothing to tell.
+	// Run is nil if there is nothing to show.
 	Run *run.Record
 	// Relation is runtext.Last, runtext.Previous or runtext.Other.
 	Relation string
@@ -65,7 +65,7 @@ func Choose(runs []*run.Record, sliceHosts int, now time.Time) Choice {
 }
 
 // NeededSince returns the time since which a slice's runs must be kept, by their ends, for Choose to tell the same of
-// those that were cut short, now and later. found is false if there is no such run to tell of.
+// those that were cut short, now and later. found is false if there is no such run to show.
 func NeededSince(runs []*run.Record, sliceHosts int, now time.Time) (since time.Time, found bool) {
 	h := history{runs, sliceHosts}
 	for _, r := range h.cutShortSince(now.Add(-ShownFor)) {
@@ -112,7 +112,7 @@ func (h history) cutShortSince(since time.Time) (found []*run.Record) {
 }
 
 // relation says what a run that was cut short is to the slice now. It is empty if the
-// run is no longer worth telling of.
+// run is no longer worth showing.
 func (h history) relation(r *run.Record, now time.Time) string {
 	later := h.runs[slices.Index(h.runs, r)+1:]
 	next := slices.IndexFunc(later, func(other *run.Record) bool { return h.replaces(other, r) })

@@ -39,7 +39,7 @@ func (a *analysis) nameHosts(hosts []*runHost) string {
 	}
 }
 
-// finding words one piece of evidence, which is about some hosts. summary says what happened there.
+// finding describes one piece of evidence, which is about some hosts. summary says what happened there.
 func (a *analysis) finding(e *evidence, hosts []*runHost, summary string) Finding {
 	f := Finding{At: e.at, Text: summary, Hosts: names(hosts)}
 	chip, label := e.chip, ""
@@ -106,7 +106,7 @@ func exitedBy(hosts []*runHost, at time.Time) bool {
 	})
 }
 
-// firstFinding words the evidence of the cause, and returns the hosts that it names.
+// firstFinding describes the evidence of the cause, and returns the hosts that it names.
 func (a *analysis) firstFinding(v verdict) (Finding, []*runHost) {
 	hosts := a.observersOf(where(v.similar, func(e *evidence) bool {
 		return e.preemption || e.Summary == v.first.Summary
@@ -117,7 +117,7 @@ func (a *analysis) firstFinding(v verdict) (Finding, []*runHost) {
 	return a.finding(v.first, hosts, v.summary()), hosts
 }
 
-// laterFindings words what else happened: other faults, and then what the hosts did that only followed.
+// laterFindings describes what else happened: other faults, and then what the hosts did that only followed.
 // told lists the hosts that the first finding names.
 func (a *analysis) laterFindings(v verdict, told []*runHost) (later []Finding) {
 	isTold := map[*runHost]bool{}

@@ -44,7 +44,7 @@ type evidence struct {
 	unknownMessage bool
 	// preemption says that the cloud took the host.
 	preemption bool
-	// incidents has the kinds of incident that tell of this very fault, however long ago they opened.
+	// incidents has the kinds of incident that report this very fault, however long ago they opened.
 	incidents []string
 }
 

@@ -57,7 +57,7 @@ func (a *analysis) lostEvidenceOf(earlier Explanation) bool {
 }
 
 // BlameOfErrors says who is to blame for the latest runtime error on the hosts of a job, which may still be running.
-// It returns signature.Nobody if nothing but the error gauges, or a core's unknown message, tells of a fault.
+// It returns signature.Nobody if nothing but the error gauges, or a core's unknown message, shows a fault.
 func BlameOfErrors(c health.Clock, hosts []*fleet.Host) signature.Blame {
 	r, found := runWithLatestError(c, hosts)
 	if !found {

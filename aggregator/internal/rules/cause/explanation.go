@@ -38,7 +38,7 @@ type Explanation struct {
 	First    *Finding  `json:"first,omitempty"`
 	Then     []Finding `json:"then,omitempty"`
 	NextStep string    `json:"next_step,omitempty"`
-	// CoveredBy is the id of the incident that already tells of the cause, if there is one.
+	// CoveredBy is the id of the incident that already reports the cause, if there is one.
 	CoveredBy string `json:"covered_by,omitempty"`
 	// Unchecked says what could not be looked at, and why.
 	Unchecked []string `json:"unchecked,omitempty"`

@@ -28,7 +28,7 @@ const (
 // sameFailureTime is how far apart the signs of one failure may be.
 const sameFailureTime = time.Minute
 
-// addIncidents adds the faults that only an incident still tells of, because the host has since been rebooted or has
+// addIncidents adds the faults that only an incident still records, because the host has since been rebooted or has
 // left the fleet.
 func (a *analysis) addIncidents() {
 	hasOwn := map[*runHost]bool{}
@@ -62,7 +62,7 @@ func (a *analysis) addIncidents() {
 
 // coveringIncident returns the id of the incident that has already told someone of a failure, or "".
 func (a *analysis) coveringIncident(v verdict) string {
-	// An incident that tells of the very fault comes first, and then any other that the same failure opened.
+	// An incident that reports the very fault comes first, and then any other that the same failure opened.
 	const ofSameFault, ofSameFailure, ofSymptom, unrelated = 0, 1, 2, 3
 	withDeadChip := a.hostsWhere(func(s *runHost) bool { return a.hasDeadChipBehind(v, s) })
 	relation := func(in Incident) int {

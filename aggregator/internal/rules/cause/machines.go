@@ -40,7 +40,7 @@ func (a *analysis) addMachineFaults(s *runHost) {
 	if !s.Host.HasChipSigns && a.clock.Up(s.Host) {
 		return
 	}
-	// What the chips showed before the cloud took their host is put down to its shutdown.
+	// What the chips showed before the cloud took their host is attributed to its shutdown.
 	if a.clock.Host(s.Host) == fleetv1.HostState_HOST_STATE_PREEMPTED && !s.Host.LastHeard.After(s.until) {
 		return
 	}
@@ -187,7 +187,8 @@ func (a *analysis) addChipFault(s *runHost, slot *fleet.Slot) {
 	default:
 		return
 	}
-	if e.chip = slot.Address; s.covers(e.at) {
+	e.chip = slot.Address
+	if s.covers(e.at) {
 		a.add(e)
 	}
 }

@@ -59,9 +59,10 @@ func (a *analysis) decide() (verdict, bool) {
 		places := where(a.evidence, func(e *evidence) bool {
 			return e.Blame == signature.Nobody && e.Role > signature.Symptom
 		})
-		if v.similar = a.strongest(places); len(places) == 0 {
-			v.similar = a.strongest(unexplained)
+		if len(places) == 0 {
+			places = unexplained
 		}
+		v.similar = a.strongest(places)
 	}
 	v.first = v.similar[0]
 	v.suspects = a.suspectsOf(&v)

@@ -35,7 +35,7 @@ type Fleet interface {
 }
 
 // OfJournal makes an event of a line of the journal, for the users of its hosts, or of its slice if it names no host.
-// It returns false for a kind that is no event, or that an Announcer tells of.
+// It returns false for a kind that is no event, or that an Announcer handles.
 func OfJournal(
 	model Fleet, kind string, slice fleet.SliceKey, hosts []string, summary string, at time.Time,
 ) (Event, bool) {

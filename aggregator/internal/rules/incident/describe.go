@@ -27,7 +27,7 @@ type facts struct {
 	// Cube is empty unless the host is known to be in a cube of CubeHosts hosts.
 	Cube      string `json:"cube,omitempty"`
 	CubeHosts int    `json:"cube_hosts,omitempty"`
-	// NextStep takes the place of the kind's. CauseKey stands for what the logs of a stalled job told of its cause.
+	// NextStep takes the place of the kind's. CauseKey stands for what the logs of a stalled job said of its cause.
 	NextStep string `json:"next_step,omitempty"`
 	CauseKey string `json:"cause_key,omitempty"`
 	// Launch is that of a job, and Baseline the usual duty cycle of a slow one.

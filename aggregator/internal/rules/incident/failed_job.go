@@ -16,8 +16,8 @@ import (
 )
 
 // The subject of a JobFailed is a user's script on a slice, and not one run of it. So a crash loop is one incident.
-// This file finds the failures. failed_job_cover.go says which of them another incident tells of, and
-// failed_job_text.go words the rest.
+// This file finds the failures. failed_job_cover.go says which of them another incident reports, and
+// failed_job_text.go has the text for the rest.
 
 const (
 	// failureWait is how long a failure waits before it opens an incident. By then a host that fell
@@ -39,7 +39,7 @@ type Runs interface {
 	On(*fleet.Host) []*run.Record
 	// Machines lists those hosts of a run that are still known.
 	Machines(id string) []*fleet.Host
-	// NoteCover records which incident tells of the cause of a run's failure, so that this outlasts the incident.
+	// NoteCover records which incident reports the cause of a run's failure, so that this outlasts the incident.
 	NoteCover(run, incident string)
 	// ExplainNow brings a run's explanation up to date with the latest reports, unless it is final.
 	ExplainNow(c health.Clock, run string)
@@ -143,7 +143,7 @@ func compareFailures(a, b *run.Record) int {
 	}
 }
 
-// endOfJobFailed is when the incident that told of a run's failure ended. It is zero if there was none, or it is open.
+// endOfJobFailed is when the incident that reported a run's failure ended. It is zero if there was none, or it is open.
 func (t *Tracker) endOfJobFailed(r *run.Record) (ended time.Time) {
 	for _, id := range r.Incidents {
 		if in, found := t.past.Find(id); found && in.Kind == JobFailed && !in.Withdrawn {

@@ -15,7 +15,7 @@ import (
 
 // cover says whether a run's failure needs a page of its own.
 type cover struct {
-	// incident is the id of the incident that tells of the failure's cause, or "". No JobFailed opens beside one.
+	// incident is the id of the incident that reports the failure's cause, or "". No JobFailed opens beside one.
 	incident string
 	// pages says that nothing else will tell anybody who can act on it.
 	pages bool
@@ -126,7 +126,7 @@ func (ec *evalContext) awaitsChipDegraded(h *fleet.Host) bool {
 	})
 }
 
-// awaitOwnIncident holds a failure while one of its run's hosts is about to get an incident that would tell of the
+// awaitOwnIncident holds a failure while one of its run's hosts is about to get an incident that would report the
 // cause.
 func awaitOwnIncident(ec *evalContext, g *group) bool {
 	return ec.holdsFailure(ec.failures[*g.members[0].job].worst, g.began)

@@ -25,7 +25,7 @@ func judgeIdle(ec *evalContext, s subject) status {
 	return statusOf(ec.longIdle(pace), workedLately || ec.stuckOrGone(j))
 }
 
-// stuckOrGone reports whether a job has stalled or has lost all its hosts. Other kinds of incident tell of that.
+// stuckOrGone reports whether a job has stalled or has lost all its hosts. Other kinds of incident report that.
 func (ec *evalContext) stuckOrGone(j *job.Job) bool {
 	p := ec.progress[j]
 	return p.StuckFor(ec.StalledAfter, ec.Now) || p.Up == 0 && !slices.ContainsFunc(j.Hosts, ec.stale)

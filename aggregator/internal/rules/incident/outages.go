@@ -196,7 +196,7 @@ func (t *Tracker) endOrphans(now time.Time) {
 	t.orphans, t.lastOrphanSearchAt = orphans, now
 }
 
-// earlierIncidents words what else is on the record of the machines that a new incident names, or returns "".
+// earlierIncidents describes what else is on the record of the machines that a new incident names, or returns "".
 func (t *Tracker) earlierIncidents(g *group) string {
 	var last reliability.Outage
 	ids := map[string]bool{}

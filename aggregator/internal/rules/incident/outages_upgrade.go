@@ -12,7 +12,7 @@ import (
 )
 
 // SeedOutages adds the outages of the past incidents that have none, which are those of a release that did not record
-// them. Such a record has one start and one end for all its hosts, and tells of an excuse only in words.
+// them. Such a record has one start and one end for all its hosts, and gives an excuse only as text.
 // The outages of an open incident come from its members.
 func (t *Tracker) SeedOutages(records iter.Seq2[Incident, Details], now time.Time) {
 	known := map[string]bool{}

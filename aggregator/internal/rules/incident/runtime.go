@@ -51,7 +51,7 @@ func (ec *evalContext) runWithError(h *fleet.Host) *run.Record {
 	return found
 }
 
-// maskByFailure masks a runtime error of a run that has failed. JobFailed tells of that, with its cause.
+// maskByFailure masks a runtime error of a run that has failed. JobFailed reports that, with its cause.
 func maskByFailure(ec *evalContext, h *fleet.Host) cause {
 	r := ec.runWithError(h)
 	if r == nil || r.Outcome != runcause.Failed {

@@ -66,7 +66,7 @@ func recordStall(ec *evalContext, s subject) facts {
 	return f
 }
 
-// stallHasNews reports whether the logs of a stalled job tell of a cause that its incident lacks.
+// stallHasNews reports whether the logs of a stalled job name a cause that its incident lacks.
 func stallHasNews(ec *evalContext, m *member) bool {
 	j := ec.jobs.Job(*m.job)
 	if j == nil || !ec.progress[j].StuckFor(ec.StalledAfter, ec.Now) {

@@ -23,7 +23,7 @@ type Traits struct {
 	Symptom bool
 	// OfMachine says that it belongs in the history of the machines that it names.
 	OfMachine bool
-	// Advisory says that it tells of a host's past or of an action, and not of anything that is wrong in the fleet now.
+	// Advisory says that it is about a host's past or an action, and not about anything that is wrong in the fleet now.
 	// It may stay open for weeks, so it has no reminders, touches no run, and marks no host or slice.
 	Advisory bool
 	// SameOnset says that a fault which returns can have the onset of the earlier one, such as its job's launch.
@@ -64,7 +64,7 @@ const (
 	LaunchNoted
 )
 
-// Breaks says when fleetctl why puts a job's state down to an open incident.
+// Breaks says when fleetctl why attributes a job's state to an open incident.
 type Breaks int
 
 const (

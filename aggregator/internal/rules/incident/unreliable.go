@@ -23,7 +23,7 @@ const (
 // findUnreliable finds the hosts of the fleet that are in a spell of failing too often.
 func (t *Tracker) findUnreliable(now time.Time) (found map[*fleet.Host]reliability.Spell) {
 	t.Outages.Settle()
-	for machine, faults := range t.Outages.Repeaters() {
+	for machine, faults := range t.Outages.WithSeveralFaults() {
 		spell, had := reliability.LastSpell(faults, now.Add(-massWait))
 		// A fault that has yet to count must not leave a gap between this spell and the next.
 		latest, _ := reliability.LastSpell(faults, now)
@@ -65,7 +65,7 @@ func recordUnreliable(ec *evalContext, s subject) facts {
 
 func faultName(f reliability.Fault) string { return f[0].Kind + " " + f[0].Incident }
 
-// countFaults words a spell's faults, as in "2 faults in 5 days".
+// countFaults sums up a spell's faults, as in "2 faults in 5 days".
 func countFaults(spell reliability.Spell) string {
 	const day = 24 * time.Hour
 	span := spell.Last().Start().Sub(spell.Faults[0].Start())

@@ -39,8 +39,9 @@ func (v *Verdict) blameLogged(j *Job) (found culprits) {
 			}
 		}
 	}
+	loggers = slices.Compact(loggers)
 	// A fault that most hosts log singles out none of them.
-	if loggers = slices.Compact(loggers); len(loggers) <= max(1, len(j.Hosts)/2) {
+	if len(loggers) <= max(1, len(j.Hosts)/2) {
 		named := found.hosts
 		found.hosts = loggers
 		for _, host := range named {
@@ -95,7 +96,8 @@ func (l Line) describe() string {
 	if l.GetKind() == signature.UnknownFatal {
 		details = append(details, l.GetSourceLine())
 	}
-	if details = slices.DeleteFunc(details, func(d string) bool { return d == "" }); len(details) > 0 {
+	details = slices.DeleteFunc(details, func(d string) bool { return d == "" })
+	if len(details) > 0 {
 		text += " (" + strings.Join(details, ", ") + ")"
 	}
 	if named := signature.BlamedHosts(l.LogFault); len(named) > 0 {

@@ -50,7 +50,7 @@ func (l Line) weight() int {
 	}
 }
 
-// CauseKey changes when the lines tell of another cause or other culprits. It is empty if they tell of none.
+// CauseKey changes when the lines name another cause or other culprits. It is empty if they name none.
 func (p Progress) CauseKey() (key string) {
 	for i, l := range p.Lines {
 		if i == 0 || l.isDigest() {

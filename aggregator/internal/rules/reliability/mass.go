@@ -17,15 +17,15 @@ const (
 // the hosts that follow one of their job into a failure excuse that one.
 func (o Outage) addsToMass() bool { return o.isFailure() || o.Excuse == WholeSlice && !o.Withdrawn }
 
-// crowd counts the machines in some outages, each once. Its zero value is empty.
-type crowd struct {
+// machineCounter counts the machines in some outages, each once. Its zero value is empty.
+type machineCounter struct {
 	machines map[Machine]bool
 	// bySlice counts those machines, and wholeSlices the hosts of the slices that went as a whole.
 	bySlice, wholeSlices map[fleet.SliceKey]int
 	size                 int
 }
 
-func (c *crowd) add(o Outage) {
+func (c *machineCounter) add(o Outage) {
 	if c.machines == nil {
 		c.machines, c.bySlice, c.wholeSlices = map[Machine]bool{}, map[fleet.SliceKey]int{}, map[fleet.SliceKey]int{}
 	}
@@ -39,9 +39,9 @@ func (c *crowd) add(o Outage) {
 	c.size += max(c.bySlice[o.Slice], c.wholeSlices[o.Slice]) - before
 }
 
-func (c *crowd) isMass() bool { return c.size >= MassHosts }
+func (c *machineCounter) isMass() bool { return c.size >= MassHosts }
 
-// inMassEvents returns those of some outages that began in a mass event. All must add to one. It sorts the list.
+// inMassEvents returns those of some outages that began in a mass event. All must pass addsToMass. It sorts the list.
 func inMassEvents(outages []*Outage) (mass []*Outage) {
 	slices.SortFunc(outages, func(a, b *Outage) int { return a.Start.Compare(b.Start) })
 	// The window is outages[i:end], and those before taken are already in the result.
@@ -62,7 +62,7 @@ func formMass(outages []*Outage) bool {
 	if len(outages) < MassHosts && !slices.ContainsFunc(outages, func(o *Outage) bool { return o.Hosts > 0 }) {
 		return false
 	}
-	var c crowd
+	var c machineCounter
 	for _, o := range outages {
 		c.add(*o)
 		if c.isMass() {

@@ -55,7 +55,7 @@ const (
 // Key identifies an outage. Its JSON is part of the stored format.
 type Key struct {
 	Incident string `json:"incident"`
-	// Run is the id of the run that a fault ended, as one JobFailed can tell of several.
+	// Run is the id of the run that a fault ended, as one JobFailed can report several.
 	Run string `json:"run,omitempty"`
 	// Machine is zero for an outage of a whole slice.
 	Machine

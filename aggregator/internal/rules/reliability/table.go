@@ -23,8 +23,8 @@ type Table struct {
 	byMachine map[Machine][]*entry
 	// ongoing has the keys of the outages that have not ended.
 	ongoing map[Key]bool
-	// repeaters has the faults of each machine that has several, as of the last call of Settle.
-	repeaters map[Machine][]Fault
+	// severalFaults has the faults of each machine that has several, as of the last call of Settle.
+	severalFaults map[Machine][]Fault
 
 	// version counts the changes.
 	version uint64
@@ -47,7 +47,7 @@ type entry struct {
 func (t *Table) Put(o Outage) {
 	if t.entries == nil {
 		t.entries, t.byMachine, t.ongoing = map[Key]*entry{}, map[Machine][]*entry{}, map[Key]bool{}
-		t.repeaters, t.unsettled, t.unshared = map[Machine][]Fault{}, map[Machine]bool{}, map[Key]bool{}
+		t.severalFaults, t.unsettled, t.unshared = map[Machine][]Fault{}, map[Machine]bool{}, map[Key]bool{}
 	}
 	e := t.entries[o.Key]
 	isNew := e == nil
@@ -122,9 +122,9 @@ func (t *Table) Settle() {
 	}
 	for m := range t.unsettled {
 		if faults := slices.DeleteFunc(Faults(t.Of(m)), Fault.Mass); len(faults) > 1 {
-			t.repeaters[m] = faults
+			t.severalFaults[m] = faults
 		} else {
-			delete(t.repeaters, m)
+			delete(t.severalFaults, m)
 		}
 	}
 	clear(t.unsettled)
@@ -149,13 +149,13 @@ func (t *Table) markMassEvents() {
 	}
 }
 
-// Repeaters iterates over the machines that have several faults of their own, as of the last call of Settle.
-func (t *Table) Repeaters() iter.Seq2[Machine, []Fault] { return maps.All(t.repeaters) }
+// WithSeveralFaults iterates over the machines that have several faults of their own, as of the last call of Settle.
+func (t *Table) WithSeveralFaults() iter.Seq2[Machine, []Fault] { return maps.All(t.severalFaults) }
 
 // MassSince reports whether the outages that began since a time would be a mass event, together with further ones
 // that are not in the table yet.
 func (t *Table) MassSince(since time.Time, further iter.Seq[Outage]) bool {
-	var c crowd
+	var c machineCounter
 	for o := range further {
 		c.add(o)
 		if c.isMass() {

@@ -24,8 +24,8 @@ const (
 	unknownHostWait = time.Minute
 )
 
-// census counts the members of a run by their states. It leaves out those that the run has gone on without.
-type census struct {
+// memberStates counts the members of a run by their states. It leaves out those that the run has gone on without.
+type memberStates struct {
 	taken bool
 	// holding members are up and hold their chips. letGo members are known not to, and unwatched
 	// counts those of them that let go unseen.
@@ -44,16 +44,16 @@ type census struct {
 	advanced, worked time.Time
 }
 
-// takeCensus counts the members of a running run, unless all of them hold their chips.
-func (t *Tracker) takeCensus(c health.Clock, r *entry) {
-	r.census = census{}
+// countStates counts the members of a running run, unless all of them hold their chips.
+func (t *Tracker) countStates(c health.Clock, r *entry) {
+	r.states = memberStates{}
 	if !r.removed && r.up(t.steps) != len(r.members) {
-		r.census = t.count(c, r)
+		r.states = t.count(c, r)
 	}
 }
 
-func (t *Tracker) count(c health.Clock, r *entry) census {
-	n := census{taken: true}
+func (t *Tracker) count(c health.Clock, r *entry) memberStates {
+	n := memberStates{taken: true}
 	holds := func(m *member) bool { return m.attached && m.confirmed && m.machine.Retired == "" && c.Up(m.machine) }
 	for _, m := range r.members {
 		if m.machine == nil {
@@ -129,7 +129,7 @@ func (t *Tracker) isAwaited(c health.Clock, m *member) bool {
 
 // judgeEnd ends a running run, if it is over.
 func (t *Tracker) judgeEnd(c health.Clock, r *entry) {
-	n := &r.census
+	n := &r.states
 	if r.removed || !r.running() || !n.taken {
 		return
 	}
@@ -157,14 +157,14 @@ func (t *Tracker) judgeEnd(c health.Clock, r *entry) {
 }
 
 // working reports whether the holding members do work now.
-func (n *census) working(now time.Time) bool {
+func (n *memberStates) working(now time.Time) bool {
 	const current = 5 * time.Second
 	return now.Sub(n.worked) < current
 }
 
 // onlyLeftoversRemain reports whether a run is over although some hosts, at most half, still hold their chips.
 func (t *Tracker) onlyLeftoversRemain(c health.Clock, r *entry) bool {
-	n := &r.census
+	n := &r.states
 	if c.Now.Sub(fleet.Later(fleet.Later(n.lastLeft, n.worked), r.adoptedAt)) >= leftoverWait {
 		return true
 	}
@@ -174,12 +174,12 @@ func (t *Tracker) onlyLeftoversRemain(c health.Clock, r *entry) bool {
 	}
 	r.lastExplainedAt = c.Now
 	stage, at := n.ending(c.Now)
-	outcome := cause.Explain(c, r.question(at, stage, t.incidents.touching(r))).Outcome
+	outcome := cause.Explain(c, r.causeInput(at, stage, t.incidents.touching(r))).Outcome
 	return outcome == cause.Failed || outcome == cause.Preempted
 }
 
-// ending says how well the end of a run with this census is known, and when it was.
-func (n *census) ending(now time.Time) (Stage, time.Time) {
+// ending says how well the end of a run with these counts is known, and when it was.
+func (n *memberStates) ending(now time.Time) (Stage, time.Time) {
 	switch {
 	case n.letGo+n.gone == 0: // its idle processes were displaced by a new run
 		return stageLetGo, now
@@ -193,7 +193,7 @@ func (n *census) ending(now time.Time) (Stage, time.Time) {
 }
 
 func (t *Tracker) end(c health.Clock, r *entry) {
-	stage, at := r.census.ending(c.Now)
+	stage, at := r.states.ending(c.Now)
 	t.unindex(r)
 	r.Tracking.Stage, r.Tracking.LastSeenAt = stage, c.Now
 	r.Ended = fleet.Later(at, r.Started)

@@ -33,7 +33,7 @@ func (t *Tracker) NoteIncident(id, run string) {
 	}
 }
 
-// NoteCover records which incident tells of the cause of a run's failure, unless one is on record.
+// NoteCover records which incident reports the cause of a run's failure, unless one is on record.
 func (t *Tracker) NoteCover(run, incident string) {
 	if r := t.byID[run]; r != nil && r.CoveredBy == "" {
 		r.CoveredBy = incident
@@ -58,7 +58,7 @@ func (t *Tracker) addTouching(c health.Clock, r *entry, incidents []cause.Incide
 			continue
 		}
 		if described.Members == nil {
-			described = r.question(r.Ended, r.Tracking.Stage, nil)
+			described = r.causeInput(r.Ended, r.Tracking.Stage, nil)
 		}
 		if !cause.IsOfOtherCards(c, described, in) {
 			t.addIncident(r, in.ID, maxOtherIncidents)
@@ -155,8 +155,8 @@ func (r *entry) mayBeExplained(now time.Time) bool {
 	return !r.removed && !r.running() && !now.After(r.frozenAt())
 }
 
-// question describes a run to the package cause, as if it had ended in the given way.
-func (r *entry) question(ended time.Time, stage Stage, incidents []cause.Incident) cause.Run {
+// causeInput describes a run to the package cause, as if it had ended in the given way.
+func (r *entry) causeInput(ended time.Time, stage Stage, incidents []cause.Incident) cause.Run {
 	q := cause.Run{Job: r.JobName, Started: r.Started, Ended: ended, Incidents: incidents}
 	q.Unwatched = stage == stageUnwatched
 	if !r.running() {
@@ -180,7 +180,7 @@ func (t *Tracker) explain(c health.Clock, r *entry, incidents []cause.Incident) 
 	r.lastExplainedAt = c.Now
 	t.addTouching(c, r, incidents)
 	previous := r.ownExplanation
-	next := cause.Explain(c, r.question(r.Ended, r.Tracking.Stage, incidents))
+	next := cause.Explain(c, r.causeInput(r.Ended, r.Tracking.Stage, incidents))
 	r.ownExplanation = next
 	if next.CoveredBy != "" {
 		t.addIncident(r, next.CoveredBy, maxIncidents)

@@ -55,7 +55,7 @@ func (t *Tracker) candidate(g *holding) *entry {
 // mayBeNextRun reports whether a holding could as well be the start of the run after r.
 // That shows only when the rest of r either ends or works on.
 func (r *entry) mayBeNextRun(g *holding) bool {
-	loss := r.census.firstLoss
+	loss := r.states.firstLoss
 	startedAfterLoss := !loss.IsZero() && g.started.Add(timeMargin).After(loss)
 	return r.byHost[g.host] != nil || startedAfterLoss || g.started.Sub(r.Started) > launchWindow
 }
@@ -76,8 +76,8 @@ func (t *Tracker) countWaiting(c health.Clock, arrivals []*holding) {
 			continue
 		}
 		r.waitingSince = cmp.Or(r.waitingSince, c.Now)
-		if !r.census.taken {
-			r.census = t.count(c, r)
+		if !r.states.taken {
+			r.states = t.count(c, r)
 		}
 	}
 }
@@ -85,10 +85,10 @@ func (t *Tracker) countWaiting(c health.Clock, arrivals []*holding) {
 // admitsWaiting reports whether a run has gone on for long enough beside the waiting holdings for them to be a part
 // of it.
 func (r *entry) admitsWaiting(now time.Time) bool {
-	if r.waitingSince.IsZero() || r.census.holding == 0 {
+	if r.waitingSince.IsZero() || r.states.holding == 0 {
 		return false
 	}
-	return r.census.worked.Sub(r.waitingSince) >= survivalTime || now.Sub(r.waitingSince) >= replacementWait
+	return r.states.worked.Sub(r.waitingSince) >= survivalTime || now.Sub(r.waitingSince) >= replacementWait
 }
 
 // place adds each new holding to a run, or starts a run for it, or leaves it waiting.

@@ -29,7 +29,7 @@ func (t *Tracker) enterStage(r *entry) {
 		t.index(r)
 	}
 	// Only a run that has been published can be in the list already.
-	if !r.toldStart || !slices.Contains(*list, r) {
+	if !r.startPublished || !slices.Contains(*list, r) {
 		*list = append(*list, r)
 	}
 }

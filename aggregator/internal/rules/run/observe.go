@@ -16,7 +16,7 @@ type hostState struct {
 	// members has the attached members. Those of a run that has ended are leftovers, or were on the host when it was lost.
 	members []*member
 	// matched is how the host looked when its holdings were last matched with the members.
-	matched appearance
+	matched holdingInputs
 	// unsettled says that they must be matched again even if it looks the same.
 	unsettled bool
 	// lastRun is the id of the run that last let go of its chips, and lastProcess that run's oldest process on it.
@@ -24,9 +24,9 @@ type hostState struct {
 	lastProcess Process
 }
 
-// appearance is all about a host that its holdings depend on. Ingest reuses the unchanged
+// holdingInputs is what a host's holdings depend on. Ingest reuses the unchanged
 // parts of a host's last report, so comparing pointers shows that the holders are the same.
-type appearance struct {
+type holdingInputs struct {
 	holders   **fleetv1.Holder
 	jobs      *fleet.JobName
 	slice     *fleet.Slice
@@ -35,8 +35,8 @@ type appearance struct {
 	chips     int
 }
 
-func appearanceOf(h *fleet.Host) appearance {
-	a := appearance{slice: h.Slice, numbering: h.Numbering, bootID: h.BootID(), chips: len(h.Slots)}
+func holdingInputsOf(h *fleet.Host) holdingInputs {
+	a := holdingInputs{slice: h.Slice, numbering: h.Numbering, bootID: h.BootID(), chips: len(h.Slots)}
 	if holders := h.Report.GetHolders(); len(holders) > 0 {
 		a.holders = &holders[0]
 	}
@@ -66,8 +66,8 @@ func (t *Tracker) observe(c health.Clock) (arrivals []*holding) {
 			if !c.Up(h) {
 				continue
 			}
-			if look := appearanceOf(h); look != state.matched || state.needsMatching(h) {
-				state.matched, state.unsettled = look, false
+			if inputs := holdingInputsOf(h); inputs != state.matched || state.needsMatching(h) {
+				state.matched, state.unsettled = inputs, false
 				arrivals = append(arrivals, t.match(c, h, state)...)
 			}
 			for _, m := range state.members {
@@ -129,7 +129,7 @@ func (t *Tracker) match(c health.Clock, h *fleet.Host, state *hostState) (arriva
 			t.letGo(c, m, state)
 		}
 	}
-	// The names of a flood send one report each, and must not leave a record each.
+	// The made-up hosts of a flood send one report each, and must not leave a record each.
 	heardOnce := !h.LastHeard.After(h.FirstHeard)
 	for _, g := range holdings {
 		if slices.ContainsFunc(state.members, g.continues) {

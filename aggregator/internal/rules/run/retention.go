@@ -28,7 +28,7 @@ const (
 	maxProcesses = 16
 	maxAliases   = 64
 	maxIncidents = 64
-	// maxOtherIncidents leaves room for the incidents that tell of the run's end.
+	// maxOtherIncidents leaves room for the incidents that explain the run's end.
 	maxOtherIncidents = maxIncidents - 8
 	// maxSharedBytes is the size of the largest record that is sent to peers.
 	maxSharedBytes = 8 << 20

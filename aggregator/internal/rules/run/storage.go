@@ -126,7 +126,7 @@ func (t *Tracker) Load(values map[string][]byte, now time.Time) error {
 	slices.SortFunc(all, func(a, b *entry) int { return compareByStart(&a.Record, &b.Record) })
 	for _, r := range all {
 		t.register(r)
-		r.toldStart, r.toldEnd = true, !r.running()
+		r.startPublished, r.endPublished = true, !r.running()
 		// The latest runs to end are never released early. So if none was stored, the history has none to count.
 		if !r.running() {
 			t.awaitCountUntil = now.Add(maxCountWait)

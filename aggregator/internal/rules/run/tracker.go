@@ -25,7 +25,7 @@ type Fleet interface {
 
 // Tracker follows the runs of a fleet, and holds their records.
 type Tracker struct {
-	// Blind, if set, reports whether a host's silence is put down to a fault of the monitor. Its runs then do not end.
+	// Blind, if set, reports whether a host's silence is attributed to a fault of the monitor. Its runs then do not end.
 	Blind func(*fleet.Host) bool
 	// Incidents, if set, lists the open and past incidents.
 	Incidents func(yield func(Incident) bool)
@@ -89,8 +89,8 @@ type entry struct {
 	// upCount is how many members were seen to hold their chips in the step upStep.
 	upCount int
 	upStep  uint64
-	// census is as of this step. It is zero if all members hold their chips.
-	census census
+	// states is as of this step. It is zero if all members hold their chips.
+	states memberStates
 	// adoptedAt is when the run was loaded, or first came from a peer as running.
 	adoptedAt time.Time
 	// fromPeer says that a peer has sent a copy of it.
@@ -110,8 +110,8 @@ type entry struct {
 
 	// isTouched says that it is in Tracker.touched, and amended that the sinks must be told of its change.
 	isTouched, amended bool
-	// toldStart and toldEnd say which changes have been recorded.
-	toldStart, toldEnd bool
+	// startPublished and endPublished say which changes have been recorded.
+	startPublished, endPublished bool
 	// unshared says that it has changes that the peers lack, and urgent that they must not wait.
 	unshared, urgent bool
 	lastSavedAt      time.Time
@@ -178,7 +178,7 @@ func (t *Tracker) Step(c health.Clock) {
 	arrivals := t.observe(c)
 	t.resumeRuns(c)
 	for _, r := range t.running {
-		t.takeCensus(c, r)
+		t.countStates(c, r)
 	}
 	t.countWaiting(c, arrivals)
 
@@ -287,16 +287,16 @@ func (t *Tracker) publish(fromPeer bool) {
 			t.changes = append(t.changes, Change{Record: r.Record, What: what, FromPeer: fromPeer})
 			r.amended = false
 		}
-		if !r.toldStart {
+		if !r.startPublished {
 			tell(Started)
 		}
-		if !r.toldEnd && !r.running() {
+		if !r.endPublished && !r.running() {
 			tell(Ended)
 		}
 		if r.amended {
 			tell(Amended)
 		}
-		r.toldStart, r.toldEnd = true, !r.running()
+		r.startPublished, r.endPublished = true, !r.running()
 	}
 	t.touched = nil
 }

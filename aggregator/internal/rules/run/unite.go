@@ -83,7 +83,7 @@ func (t *Tracker) absorb(c health.Clock, r, other *entry) {
 	r.Tracking.Confined = r.Tracking.Confined || other.Tracking.Confined
 	r.Tracking.FirstSeenAt = earlierKnown(r.Tracking.FirstSeenAt, other.Tracking.FirstSeenAt)
 	r.Incidents = with(r.Incidents, maxIncidents, other.Incidents...)
-	r.toldStart = r.toldStart || other.toldStart
+	r.startPublished = r.startPublished || other.startPublished
 	t.setStart(r, earlierKnown(r.Started, other.Started))
 	t.addAliases(r, append([]string{other.ID}, other.Aliases...))
 	r.listHosts()

@@ -26,7 +26,7 @@ const (
 	// narrowestLabel is the width from which a bar has its name written on it.
 	narrowestLabel drawing.Percent = 8
 
-	mostLaneRows  = 4
+	maxLaneRows   = 4
 	laneRowPixels = 22
 )
 
@@ -219,7 +219,7 @@ func (c *chart) addLanes(axis drawing.Axis, series *fleetv1.GetSeriesResponse, o
 		for i, mark := range marks {
 			extents[i] = axis.Extent(mark.Start, mark.End, thinnestBar)
 		}
-		rowOf, rows := drawing.Rows(extents, mostLaneRows, thinnestBar/2)
+		rowOf, rows := drawing.Rows(extents, maxLaneRows, thinnestBar/2)
 		for i, mark := range marks {
 			b := newBar(mark)
 			b.Extent, b.Y = extents[i], rowOf[i]*laneRowPixels
@@ -234,9 +234,9 @@ func (c *chart) addLanes(axis drawing.Axis, series *fleetv1.GetSeriesResponse, o
 		l.Pixels = rows * laneRowPixels
 		c.Lanes = append(c.Lanes, l)
 	}
-	runs, omitted := timeline.RunMarks(series, mostMarks)
+	runs, omitted := timeline.RunMarks(series, maxMarks)
 	add("job", pagelink.Runs(of.slice), runs, omitted)
-	incidents, omitted := timeline.IncidentMarks(series, mostMarks)
+	incidents, omitted := timeline.IncidentMarks(series, maxMarks)
 	add("incident", pagelink.Incidents(of.slice).With("host", of.host), incidents, omitted)
 }
 

@@ -17,8 +17,8 @@ import (
 // errorBody says why a page cannot be shown, and where to go instead.
 type errorBody struct {
 	Why, Hint string
-	// Ways lead to this page at another time, and Choices to other pages.
-	Ways, Choices []namedLink
+	// OtherTimes lead to this page at another time, and Choices to other pages.
+	OtherTimes, Choices []namedLink
 }
 
 const maxChoices = 24
@@ -105,7 +105,7 @@ func (b *errorBody) offerSlices(p *pageData) {
 
 func (s *site) offerInPresent(p *pageData, body *errorBody, err error) {
 	if p.rewinding && p.status == http.StatusBadRequest {
-		body.Ways = []namedLink{{"Back to now", p.Present()}}
+		body.OtherTimes = []namedLink{{"Back to now", p.Present()}}
 		// This keeps the field in which the time was typed. An address that is bad in other ways too goes without.
 		_, _ = s.addTimeline(p, subject{})
 	}
@@ -117,14 +117,14 @@ func (s *site) offerInPresent(p *pageData, body *errorBody, err error) {
 		}
 		return
 	}
-	var found leads
+	var found suggestions
 	if isName {
-		body.Hint, found = hints[name.Noun], s.findLeads(p)
+		body.Hint, found = hints[name.Noun], s.findSuggestions(p)
 	}
 	// A machine that was replaced has its successor's name, which is still in the fleet.
 	if !found.lastSeen.IsZero() && name.Hint == "" {
 		p.Title, body.Why = "Removed", p.subject().name()+" was removed from the fleet."
-		body.Ways = append(body.Ways, lastSeenLink(p.Here, found.lastSeen))
+		body.OtherTimes = append(body.OtherTimes, lastSeenLink(p.Here, found.lastSeen))
 	}
 	switch {
 	case len(found.runs) > 0:
@@ -143,14 +143,14 @@ func (s *site) offerInPresent(p *pageData, body *errorBody, err error) {
 func (s *site) offerInPast(p *pageData, body *errorBody, err error) {
 	if gap, isGap := errors.AsType[gapError](err); isGap {
 		body.Hint = "This aggregator was not running, or could not write its history."
-		body.Ways = []namedLink{{"The last view before the gap", p.Here.At(gap.before)}}
+		body.OtherTimes = []namedLink{{"The last view before the gap", p.Here.At(gap.before)}}
 		if !gap.after.IsZero() {
-			body.Ways = append(body.Ways, namedLink{"The first view after it", p.Here.At(gap.after)})
+			body.OtherTimes = append(body.OtherTimes, namedLink{"The first view after it", p.Here.At(gap.after)})
 		}
 	}
 	if is[notThereError](err) {
-		if at := s.findLeads(p).lastSeen; !at.IsZero() && at.Before(p.Past.At) {
-			body.Ways = []namedLink{lastSeenLink(p.Here, at)}
+		if at := s.findSuggestions(p).lastSeen; !at.IsZero() && at.Before(p.Past.At) {
+			body.OtherTimes = []namedLink{lastSeenLink(p.Here, at)}
 		}
 		body.offerSlices(p)
 	}

@@ -12,8 +12,8 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// mostEnded is how many of the incidents that ended last the fleet's page lists.
-const mostEnded = 100
+// maxEnded is how many of the incidents that ended last the fleet's page lists.
+const maxEnded = 100
 
 type fleetBody struct {
 	Open, Ended incidentList
@@ -31,12 +31,12 @@ type incidentList struct {
 	Now *timestamppb.Timestamp
 }
 
-// incidentsInSight is how many incidents a list shows, unless it is asked for all.
-const incidentsInSight = 8
+// maxIncidentRows is how many incidents a list shows, unless it is asked for all.
+const maxIncidentRows = 8
 
 // incidents builds a list in the given order.
 func (p *pageData) incidents(all []*fleetv1.Incident) incidentList {
-	return incidentList{truncate(p, incidentsInSight, all), p.Snapshot.GetOverview().GetTime()}
+	return incidentList{truncate(p, maxIncidentRows, all), p.Snapshot.GetOverview().GetTime()}
 }
 
 // urgentFirst builds a list of open incidents.
@@ -45,7 +45,7 @@ func (p *pageData) urgentFirst(open []*fleetv1.Incident) incidentList {
 }
 
 func (s *site) fleet(p *pageData) error {
-	ended, err := s.History.Archive().WithoutFile().EndedIncidents(p.ctx, mostEnded)
+	ended, err := s.History.Archive().WithoutFile().EndedIncidents(p.ctx, maxEnded)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *site) fleet(p *pageData) error {
 		return err
 	}
 	ended = union(ended, r.ended, sameID)
-	return p.showFleet(ended[:min(len(ended), mostEnded)], runs)
+	return p.showFleet(ended[:min(len(ended), maxEnded)], runs)
 }
 
 func (p *pageData) showFleet(ended []*fleetv1.Incident, runs recentRuns) (err error) {

@@ -15,7 +15,7 @@ type hostBody struct {
 	Line *viewmodel.Host
 	Open incidentList
 	// Reach is empty for the past.
-	Reach   reach
+	Reach   hostAccess
 	Failing []*fleetv1.SourceStatus
 	Cards   []chipCard
 	Map     *sliceMap
@@ -52,10 +52,10 @@ func (s *site) host(p *pageData) error {
 	if _, err := s.addTimeline(p, of); err != nil {
 		return err
 	}
-	return p.showHost(newReach(location))
+	return p.showHost(newHostAccess(location))
 }
 
-func (p *pageData) showHost(r reach) (err error) {
+func (p *pageData) showHost(r hostAccess) (err error) {
 	snap, sheet := p.Snapshot, p.Snapshot.GetSheet()
 	body := hostBody{Host: sheet.GetHost(), Line: snap.SheetHost(), Open: p.urgentFirst(sheet.GetIncidents()), Reach: r}
 	for _, source := range body.GetSources() {

@@ -18,7 +18,7 @@ type incidentBody struct {
 	// OpenAgain has the open incidents of the same hosts, if this one is over.
 	OpenAgain incidentList
 	// Reach says how to get to its first few hosts, and MoreHosts counts the others.
-	Reach     []reach
+	Reach     []hostAccess
 	MoreHosts int
 	Affected  truncatedList[*fleetv1.Subject]
 	// Others are the incident's hosts that are not among its subjects.
@@ -95,20 +95,20 @@ func (s *site) incident(p *pageData) error {
 	return err
 }
 
-// hostsReached is for how many of an incident's hosts its page gives the address and the ssh command.
-const hostsReached = 3
+// maxAccessShown is for how many of an incident's hosts its page gives the address and the ssh command.
+const maxAccessShown = 3
 
 // findHosts sets Reach and MoreHosts.
 func (b *incidentBody) findHosts(v query.View) {
 	hosts := b.GetIncident().GetHosts()
 	for _, name := range hosts {
 		instance, there := b.Present.Hosts[name]
-		if !there || len(b.Reach) == hostsReached {
+		if !there || len(b.Reach) == maxAccessShown {
 			continue
 		}
 		request := &fleetv1.WatchScreenRequest{Slice: b.Present.Slice, Host: name, InstanceId: instance}
 		if location := v.Reach(request); location != nil {
-			b.Reach = append(b.Reach, newReach(location))
+			b.Reach = append(b.Reach, newHostAccess(location))
 		}
 	}
 	b.MoreHosts = len(hosts) - len(b.Reach)

@@ -46,7 +46,7 @@ func (s *site) mapIncident(p *pageData, body *incidentBody) (m *incidentMap, err
 		m.Slice, m.SliceURL = body.Present.Slice, new(pagelink.Slice(body.Present.Slice))
 		m.Map, err = newSliceMap(p.Snapshot, p.Here, body.highlights(p.Snapshot, body.Present.Hosts))
 	case beforeFault:
-		return nil, redirect{p.Here.At(s.lastTimeWell(p, in))}
+		return nil, redirect{p.Here.At(s.lastHealthyTime(p, in))}
 	default:
 		err = s.mapPastIncident(p, body, m)
 	}
@@ -94,9 +94,9 @@ var lookBack = []time.Duration{
 	90 * time.Second, 3 * time.Minute, 6 * time.Minute, 12 * time.Minute, 20 * time.Minute,
 }
 
-// lastTimeWell returns a time shortly before an incident at which its fault did not show yet. If it finds none, it
+// lastHealthyTime returns a time shortly before an incident at which its fault did not show yet. If it finds none, it
 // returns the second before the incident opened.
-func (s *site) lastTimeWell(p *pageData, in *fleetv1.Incident) time.Time {
+func (s *site) lastHealthyTime(p *pageData, in *fleetv1.Incident) time.Time {
 	started := in.GetStartedAt().AsTime().Truncate(time.Second)
 	for _, early := range lookBack {
 		request := &fleetv1.WatchScreenRequest{Slice: in.GetSlice(), At: timestamppb.New(started.Add(-early))}
@@ -104,15 +104,15 @@ func (s *site) lastTimeWell(p *pageData, in *fleetv1.Incident) time.Time {
 		if err != nil || frame.GetFocus() == "" {
 			break
 		}
-		if looksWell(viewmodel.New(frame), in.GetHosts()) {
+		if looksHealthy(viewmodel.New(frame), in.GetHosts()) {
 			return started.Add(-early)
 		}
 	}
 	return started.Add(-lookBack[0])
 }
 
-// looksWell reports whether no job on a slice is stalled, and nothing is wrong with some of its hosts.
-func looksWell(snap *viewmodel.Snapshot, hosts []string) bool {
+// looksHealthy reports whether no job on a slice is stalled, and nothing is wrong with some of its hosts.
+func looksHealthy(snap *viewmodel.Snapshot, hosts []string) bool {
 	named := map[string]bool{}
 	for _, name := range hosts {
 		named[name] = true

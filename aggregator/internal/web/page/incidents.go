@@ -42,7 +42,7 @@ func (s *site) searchIncidents(p *pageData) error {
 	}
 	most := incidentsShown
 	if p.All {
-		most = mostRanked
+		most = maxRanked
 	}
 	request.Limit = uint32(most + 1)
 	found, err := s.History.SearchIncidents(p.ctx, request)

@@ -47,7 +47,7 @@ type Sources struct {
 
 type site struct {
 	Sources
-	remembered
+	historyCaches
 }
 
 // Handler serves the pages and their files.

@@ -175,5 +175,5 @@ func (s *site) pastHost(p *pageData) error {
 	if p.Snapshot.SheetHost() == nil {
 		return notThereError("the history has nothing of " + of.host)
 	}
-	return p.showHost(reach{})
+	return p.showHost(hostAccess{})
 }

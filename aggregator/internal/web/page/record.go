@@ -15,8 +15,8 @@ import (
 const (
 	// chartPoints is the most points that a chart has.
 	chartPoints = 360
-	// mostMarks is how many incidents, and how many runs, a slider or chart marks.
-	mostMarks = 150
+	// maxMarks is how many incidents, and how many runs, a slider or chart marks.
+	maxMarks = 150
 )
 
 // subject is what a page is about: a host, a slice, or with neither the fleet.
@@ -58,7 +58,7 @@ func (s *site) readRecord(ctx context.Context, of subject, w window) (r record, 
 		return found.GetIncidents(), err
 	}
 	if of == (subject{}) {
-		r.incidents, err = search(w.Since, w.Until, mostRanked)
+		r.incidents, err = search(w.Since, w.Until, maxRanked)
 	} else {
 		r.series, err = s.History.Series(ctx, &fleetv1.GetSeriesRequest{
 			Name: of.name(), Host: of.host != "", MaxPoints: chartPoints,
@@ -76,14 +76,14 @@ func (s *site) readRecord(ctx context.Context, of subject, w window) (r record, 
 	// Without these, a button is merely not offered.
 	r.nearby, _ = search(time.Unix(0, 0), w.Since, 1)
 	if !w.endsNow && of != (subject{}) {
-		following, _ := search(w.Until, w.Until.AddDate(10, 0, 0), mostRanked)
+		following, _ := search(w.Until, w.Until.AddDate(10, 0, 0), maxRanked)
 		r.nearby = append(r.nearby, following...)
 	}
 	return r, nil
 }
 
-// rememberedRecord is readRecord for a live page. It never waits.
-func (s *site) rememberedRecord(p *pageData, of subject, w window) (record, error) {
+// cachedRecord is readRecord for a live page. It never waits.
+func (s *site) cachedRecord(p *pageData, of subject, w window) (record, error) {
 	request := background.Request[record]{Now: p.now(), MaxAge: 30 * time.Second}
 	if w.length > day {
 		request.MaxAge = 5 * time.Minute // a chart of days hardly changes in less
@@ -100,7 +100,7 @@ func (s *site) rememberedRecord(p *pageData, of subject, w window) (record, erro
 			// The rest would only fill the cache. The latest come first, and are for the button.
 			r.nearby = append(r.nearby, r.incidents[:min(len(r.incidents), 2)]...)
 			r.incidents = slices.Clone(worstLast(r.incidents))
-			r.ended, err = s.History.Archive().EndedIncidents(ctx, mostEnded)
+			r.ended, err = s.History.Archive().EndedIncidents(ctx, maxEnded)
 		}
 		return r, err
 	}
@@ -128,7 +128,7 @@ func (s *site) addTimeline(p *pageData, of subject) (record, error) {
 	if p.Past != nil {
 		r, err = s.readRecord(p.ctx, of, w)
 	} else {
-		r, err = s.rememberedRecord(p, of, w)
+		r, err = s.cachedRecord(p, of, w)
 		// The slider shows an incident as soon as the rest of the page does.
 		r.incidents = union(p.openIncidents(of), r.incidents, sameID)
 	}

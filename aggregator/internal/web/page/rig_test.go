@@ -85,7 +85,7 @@ func (r *rig) site() *site {
 		s.records.Wait()
 		s.incidents.Wait()
 		s.runDetails.Wait()
-		s.leads.Wait()
+		s.suggestions.Wait()
 		s.summaries.Wait()
 	})
 	return s

@@ -18,9 +18,9 @@ import (
 const (
 	// recentRunsShown is how many failed runs, and how many others, the pages of the fleet and of a slice show.
 	recentRunsShown = 4
-	// runsShown is how many the list of runs shows, and mostRunsShown how many it shows when asked for all.
-	runsShown     = 50
-	mostRunsShown = 2000
+	// runsShown is how many the list of runs shows, and maxRunsShown how many it shows when asked for all.
+	runsShown    = 50
+	maxRunsShown = 2000
 )
 
 // recentRuns is the part of a page about the runs of the last day.
@@ -119,7 +119,7 @@ func (p *pageData) runsRequest(now time.Time) (*fleetv1.ListRunsRequest, error) 
 		request.Until = timestamppb.New(period.Until.Time)
 	}
 	if p.All {
-		request.Limit = mostRunsShown
+		request.Limit = maxRunsShown
 	}
 	return request, nil
 }

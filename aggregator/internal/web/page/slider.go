@@ -102,13 +102,13 @@ func isNotice(in *fleetv1.Incident) bool { return in.GetSeverity() < fleetv1.Sev
 
 // worstLast chooses the incidents to mark, and sorts them so that the most severe are drawn on top.
 func worstLast(incidents []*fleetv1.Incident) []*fleetv1.Incident {
-	if len(incidents) > mostMarks { // to mark only some of the notices would suggest that there were no others
+	if len(incidents) > maxMarks { // to mark only some of the notices would suggest that there were no others
 		incidents = slices.DeleteFunc(slices.Clone(incidents), isNotice)
 	}
 	sorted := slices.SortedStableFunc(slices.Values(incidents), func(a, b *fleetv1.Incident) int {
 		return cmp.Compare(a.GetSeverity(), b.GetSeverity())
 	})
-	return sorted[max(0, len(sorted)-mostMarks):]
+	return sorted[max(0, len(sorted)-maxMarks):]
 }
 
 // linkTo returns the address of a time, which is the live page from the present on. It returns "" for the zero time.

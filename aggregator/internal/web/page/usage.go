@@ -43,8 +43,8 @@ type usageSummary struct {
 	Days                  []usageRow
 	MostInADay            float64
 	Users, Causes, Slices usageTable
-	// losers are the slices that lost time, the most first.
-	losers []*fleetv1.ChipHours
+	// slicesWithLosses are the slices that lost time, the most first.
+	slicesWithLosses []*fleetv1.ChipHours
 }
 
 type usageTable struct {
@@ -101,7 +101,7 @@ func (s *site) sumUpUsage(p *pageData, b *weekBody) error {
 		return b.within(pagelink.Incidents("").With("kind", kind))
 	})
 	u.Causes.ShowBusy = false
-	u.losers = onlyLosses(by["slice"]).GetRows()
+	u.slicesWithLosses = onlyLosses(by["slice"]).GetRows()
 	return nil
 }
 
@@ -178,8 +178,8 @@ func newUsageRow(name string, h *fleetv1.ChipHours, whole float64, currency stri
 	return row
 }
 
-// mostDays bounds the days that are drawn, the latest, as a period may start at any time.
-const mostDays = 401
+// maxDays bounds the days that are drawn, the latest, as a period may start at any time.
+const maxDays = 401
 
 // dayRows has a row for each day of a period, also for one without usage.
 func dayRows(usage *fleetv1.GetUsageResponse, period drawing.Axis) (rows []usageRow) {
@@ -187,7 +187,7 @@ func dayRows(usage *fleetv1.GetUsageResponse, period drawing.Axis) (rows []usage
 	for _, row := range usage.GetRows() {
 		byDate[row.GetKey()] = row
 	}
-	first := fleet.Later(period.Since, period.Until.Add(-mostDays*day)).UTC().Truncate(day)
+	first := fleet.Later(period.Since, period.Until.Add(-maxDays*day)).UTC().Truncate(day)
 	count := int((period.Until.Sub(first) + day - 1) / day)
 	whole := largest(usage.GetRows())
 	for i := range count {
@@ -202,10 +202,10 @@ func dayRows(usage *fleetv1.GetUsageResponse, period drawing.Axis) (rows []usage
 
 // dayLabel names the day with the index i of count. Of many days, it names a few and leaves room after the last.
 func dayLabel(date time.Time, i, count int) string {
-	const mostNamed, few = 10, 6
+	const maxNamed, few = 10, 6
 	each := count/few + 1
 	switch {
-	case count <= mostNamed:
+	case count <= maxNamed:
 		return date.Format("Mon 2")
 	case i%each == 0 && i+each <= count:
 		return date.Format("Jan 2")

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// mostRanked is how many incidents, the latest, are looked at for the worst.
-	mostRanked = 2000
-	// mostCostedSlices is of how many slices, those that lost most, the lost time is traced to incidents.
-	mostCostedSlices = 2 * worstShown
+	// maxRanked is how many incidents, the latest, are looked at for the worst.
+	maxRanked = 2000
+	// maxCostedSlices is of how many slices, those that lost most, the lost time is traced to incidents.
+	maxCostedSlices = 2 * worstShown
 )
 
 type worstIncidents struct {
@@ -56,7 +56,7 @@ type cause struct{ slice, kind string }
 
 func (s *site) rankIncidents(p *pageData, b *weekBody) (w worstIncidents) {
 	found, err := s.History.SearchIncidents(p.ctx, &fleetv1.SearchIncidentsRequest{
-		Since: timestamppb.New(b.period.Since), Until: timestamppb.New(b.period.Until), Limit: mostRanked + 1,
+		Since: timestamppb.New(b.period.Since), Until: timestamppb.New(b.period.Until), Limit: maxRanked + 1,
 	})
 	if err != nil {
 		return worstIncidents{Problem: sentence(err.Error())}
@@ -69,9 +69,9 @@ func (s *site) rankIncidents(p *pageData, b *weekBody) (w worstIncidents) {
 		w.Rows = append(w.Rows, newDatedIncident(in, p.now()))
 	}
 	w.All = namedLink{"All " + vocab.Count(len(w.Rows), "incident"), b.within(pagelink.Incidents(""))}
-	if len(w.Rows) > mostRanked {
+	if len(w.Rows) > maxRanked {
 		w.All.Name = "All incidents"
-		w.Notes = append(w.Notes, fmt.Sprintf("Only the latest %d were ranked.", mostRanked))
+		w.Notes = append(w.Notes, fmt.Sprintf("Only the latest %d were ranked.", maxRanked))
 	} else {
 		shareLosses(w.Rows, s.findLosses(p, b), b.period)
 	}
@@ -89,7 +89,7 @@ func (s *site) rankIncidents(p *pageData, b *weekBody) (w worstIncidents) {
 // findLosses returns the chip-hours that each cause cost in the page's period. It has none if any cannot be read.
 func (s *site) findLosses(p *pageData, b *weekBody) map[cause]float64 {
 	losses := map[cause]float64{}
-	for _, slice := range b.Usage.losers[:min(len(b.Usage.losers), mostCostedSlices)] {
+	for _, slice := range b.Usage.slicesWithLosses[:min(len(b.Usage.slicesWithLosses), maxCostedSlices)] {
 		usage, err := s.History.Usage(p.ctx, &fleetv1.GetUsageRequest{
 			Since: timestamppb.New(b.period.Since), Until: timestamppb.New(b.period.Until),
 			By: "cause", Slice: slice.GetKey(),

@@ -5,11 +5,11 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// reach says how to get to a host.
-type reach struct {
+// hostAccess says how to get to a host.
+type hostAccess struct {
 	*fleetv1.Location
 	// SSH is empty if no command would be safe to paste.
 	SSH string
 }
 
-func newReach(l *fleetv1.Location) reach { return reach{l, ticket.SSHCommand(l)} }
+func newHostAccess(l *fleetv1.Location) hostAccess { return hostAccess{l, ticket.SSHCommand(l)} }

@@ -29,13 +29,13 @@ type detailsKey struct {
 	ended bool
 }
 
-// remembered is what the live pages have read of the history's file.
-type remembered struct {
-	records    background.Cache[recordKey, record]
-	incidents  background.Cache[detailsKey, *fleetv1.GetIncidentResponse]
-	runDetails background.Cache[detailsKey, *fleetv1.GetRunResponse]
-	leads      background.Cache[leadsKey, leads]
-	summaries  background.Cache[string, map[string]string]
+// historyCaches is what the live pages have read of the history's file.
+type historyCaches struct {
+	records     background.Cache[recordKey, record]
+	incidents   background.Cache[detailsKey, *fleetv1.GetIncidentResponse]
+	runDetails  background.Cache[detailsKey, *fleetv1.GetRunResponse]
+	suggestions background.Cache[suggestionsKey, suggestions]
+	summaries   background.Cache[string, map[string]string]
 	// These are detailsGrace and listWait, unless a test has changed them.
 	grace, listWait time.Duration
 }

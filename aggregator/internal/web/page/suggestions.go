@@ -16,15 +16,15 @@ import (
 // lastSeen is the value of at that asks for a slice or host as it last was, which may be now.
 const lastSeen = "last"
 
-// leads are what the history has to offer for a name or an id that matches nothing.
-type leads struct {
+// suggestions are what the history has to offer for a name or an id that matches nothing.
+type suggestions struct {
 	// lastSeen is when a slice or host of that name was last in the fleet, or zero.
 	lastSeen  time.Time
 	runs      []*fleetv1.Run
 	incidents []*fleetv1.Incident
 }
 
-type leadsKey struct {
+type suggestionsKey struct {
 	path string
 	subject
 }
@@ -41,10 +41,10 @@ func (p *pageData) subject() subject {
 	}
 }
 
-// findLeads returns the leads for a page that was not found. It has none if the history is slow or broken.
-func (s *site) findLeads(p *pageData) leads {
-	key := leadsKey{p.Here.Path, p.subject()}
-	found, _ := readDetails(s, p, &s.leads, key, func(ctx context.Context) (found leads, _ error) {
+// findSuggestions returns the suggestions for a page that was not found. It has none if the history is slow or broken.
+func (s *site) findSuggestions(p *pageData) suggestions {
+	key := suggestionsKey{p.Here.Path, p.subject()}
+	found, _ := readDetails(s, p, &s.suggestions, key, func(ctx context.Context) (found suggestions, _ error) {
 		switch key.path {
 		case "incident":
 			found.incidents, _ = s.History.Archive().EndedIncidents(ctx, maxChoices)
