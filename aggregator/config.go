@@ -132,7 +132,8 @@ type Config struct {
 	// listeners, Advertise, Join, the credentials' paths, Insecure and NoChipMetrics change only with a restart.
 	Reload <-chan Config
 
-	// clusterOptional says that no setting asks for a cluster, so the aggregator may run without the listeners for peers.
+	// clusterOptional says that no setting asks for a cluster,
+	// so the aggregator may run without the listeners for peers.
 	clusterOptional bool
 }
 

@@ -92,7 +92,8 @@ func (a *Action) completeTrigger(at string) error {
 		}
 		a.Kinds[i] = kinds[known]
 		if !action.CanActOn(kinds[known]) {
-			return fmt.Errorf("%s.kinds: %s is about the monitor itself, and can only be sent to a receiver", at, kinds[known])
+			return fmt.Errorf("%s.kinds: %s is about the monitor itself, and can only be sent to a receiver",
+				at, kinds[known])
 		}
 	}
 	a.On = cmp.Or(strings.ToLower(a.On), string(action.Opened))
@@ -132,7 +133,8 @@ func (a *Action) completeCommand(at string) error {
 	case a.Command[0] == "":
 		return fmt.Errorf("%s.command: the program's name is empty", at)
 	case err != nil && strings.ContainsAny(a.Command[0], " \t\n"):
-		return fmt.Errorf("%s.command: no shell splits this into words; write a list, such as [/usr/bin/tool, --flag]", at)
+		return fmt.Errorf("%s.command: no shell splits this into words; write a list, such as [/usr/bin/tool, --flag]",
+			at)
 	case err != nil:
 		return fmt.Errorf("%s.command: cannot run %q: %w", at, a.Command[0], err)
 	}

@@ -39,7 +39,8 @@ func (c *Config) completeListeners() error {
 		flag, port string
 		addr       *string
 	}{
-		{"--nats-listen", "4222", &c.NATSListen}, {"--grpc-listen", "7420", &c.GRPCListen}, {"--http-listen", "7421", &c.HTTPListen},
+		{"--nats-listen", "4222", &c.NATSListen}, {"--grpc-listen", "7420", &c.GRPCListen},
+		{"--http-listen", "7421", &c.HTTPListen},
 		{"--gossip-listen", gossipPort, &c.GossipListen}, {"--route-listen", "6222", &c.RouteListen},
 	} {
 		if (l.addr == &c.NATSListen || l.addr == &c.RouteListen) && len(c.NATS) > 0 {

@@ -82,7 +82,8 @@ func (r *Receiver) complete(at string) error {
 	case r.Type == "":
 		return fmt.Errorf("%s: %s needs a type; %s", at, r.Name, settings.Suggest("", receiverTypes))
 	case !slices.Contains(receiverTypes, r.Type):
-		return fmt.Errorf("%s.type: unknown type %s; %s", at, settings.Quote(r.Type), settings.Suggest(r.Type, receiverTypes))
+		return fmt.Errorf("%s.type: unknown type %s; %s",
+			at, settings.Quote(r.Type), settings.Suggest(r.Type, receiverTypes))
 	}
 	err := cmp.Or(
 		completeSecret(at+".url", &r.URL, &r.URLFile, checkURL),
@@ -145,7 +146,9 @@ func (c *Config) flagReceivers() []Receiver {
 // order of the flags, as a receiver's undelivered notifications are stored under it.
 func derivedName(r Receiver, identity string) string {
 	sum := sha256.Sum256([]byte(identity))
-	host := strings.Join(strings.FieldsFunc(hostOf(r.URL), func(r rune) bool { return strings.ContainsRune("[]:%", r) }), "-")
+	host := strings.Join(strings.FieldsFunc(hostOf(r.URL), func(r rune) bool {
+		return strings.ContainsRune("[]:%", r)
+	}), "-")
 	return fmt.Sprintf("%s-%s-%x", r.Type, host, sum[:4])
 }
 
@@ -166,7 +169,9 @@ func (c Config) notifySettings() notify.Settings {
 		HeartbeatInterval: c.HeartbeatInterval,
 	}
 	for _, r := range c.allReceivers() {
-		s.Receivers = append(s.Receivers, notify.ReceiverSettings{Name: r.Name, Type: r.Type, URL: r.URL, Token: r.Token})
+		s.Receivers = append(s.Receivers, notify.ReceiverSettings{
+			Name: r.Name, Type: r.Type, URL: r.URL, Token: r.Token,
+		})
 	}
 	for _, r := range c.Routes {
 		s.Routes = append(s.Routes, notify.Route{

@@ -113,7 +113,8 @@ func (r *Route) complete(at string, receivers []string) error {
 func checkSlicePatterns(at string, patterns []string) error {
 	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
-			return fmt.Errorf("%s.slices: %s is not a pattern such as train-* or pod-[0-3]", at, settings.Quote(pattern))
+			return fmt.Errorf("%s.slices: %s is not a pattern such as train-* or pod-[0-3]",
+				at, settings.Quote(pattern))
 		}
 	}
 	return nil
@@ -127,10 +128,12 @@ var kindsWithoutUsers = []string{
 func (r *Route) checkUsers(at string) error {
 	for _, pattern := range r.Users {
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
-			return fmt.Errorf("%s.users: %s is not a user's name, or a pattern such as ml-*", at, settings.Quote(pattern))
+			return fmt.Errorf("%s.users: %s is not a user's name, or a pattern such as ml-*",
+				at, settings.Quote(pattern))
 		}
 		if strings.ContainsFunc(pattern, unicode.IsSpace) {
-			return fmt.Errorf("%s.users: %s has a space; put commas between users, as in [ada, bo]", at, settings.Quote(pattern))
+			return fmt.Errorf("%s.users: %s has a space; put commas between users, as in [ada, bo]",
+				at, settings.Quote(pattern))
 		}
 	}
 	for _, kind := range r.Kinds {

@@ -38,7 +38,8 @@ func checkURL(text string) error {
 	switch {
 	case err != nil:
 		return err
-	case strings.Contains(parsed.Host, ",") || strings.Contains(parsed.Path, ",http") || strings.Contains(text, " http"):
+	case strings.Contains(parsed.Host, ",") || strings.Contains(parsed.Path, ",http") ||
+		strings.Contains(text, " http"):
 		return errors.New("want one URL, and this looks like several")
 	}
 	if _, err := strconv.ParseUint(parsed.Port(), 10, 16); err != nil && parsed.Port() != "" {

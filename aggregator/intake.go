@@ -140,7 +140,8 @@ func (in *intake) logRefusal(subject string, refusal *ingest.Refusal) {
 	})
 }
 
-// pingInterval is the time between round trips to NATS. At worst, it adds its own length to the time to page a lost host.
+// pingInterval is the time between round trips to NATS. At worst,
+// it adds its own length to the time to page a lost host.
 const pingInterval = 250 * time.Millisecond
 
 // subscribe receives reports until ctx ends. It also makes regular round trips to NATS,

@@ -224,7 +224,8 @@ func (p *peering) receive(message []byte) error {
 	return p.Receive(heartbeat)
 }
 
-// maintainRoutes keeps the NATS server routed to those of the peers. It needs its own goroutine, as a change can take seconds.
+// maintainRoutes keeps the NATS server routed to those of the peers. It needs its own goroutine,
+// as a change can take seconds.
 func (p *peering) maintainRoutes(ctx context.Context) {
 	if p.broker == nil {
 		return

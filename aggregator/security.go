@@ -11,7 +11,8 @@ import (
 // mayLeaveLoopback reports whether listeners may use addresses other than loopback.
 func (c *Config) mayLeaveLoopback() bool { return c.Creds != "" || c.Insecure }
 
-// checkNATS checks the settings for NATS. It reads no file, so that a reload does not fail while credentials are being renewed.
+// checkNATS checks the settings for NATS. It reads no file,
+// so that a reload does not fail while credentials are being renewed.
 func (c *Config) checkNATS() error {
 	const needsNATS = "this is for an existing NATS, so give --nats too; the aggregator's own server takes --creds"
 	switch {

@@ -23,7 +23,8 @@ type pagerSink struct {
 	dispatcher interface{ Update(incident.Incident) }
 }
 
-// Apply first waits for the incidents to reach the disk, so that one that a receiver has heard of keeps its id after a crash.
+// Apply first waits for the incidents to reach the disk,
+// so that one that a receiver has heard of keeps its id after a crash.
 func (s pagerSink) Apply(commit engine.Commit) {
 	if len(commit.Incidents) > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), syncTimeout)

@@ -84,7 +84,8 @@ func pauseAfter(step, untilDue time.Duration) time.Duration {
 	return usual
 }
 
-// resendIncidents hands the dispatcher every incident that a receiver may need to be told of. It sends only what has changed.
+// resendIncidents hands the dispatcher every incident that a receiver may need to be told of.
+// It sends only what has changed.
 func (l *stepLoop) resendIncidents() {
 	for _, in := range l.engine.Notifiable() {
 		l.dispatcher.Update(in)

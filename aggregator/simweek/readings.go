@@ -75,7 +75,8 @@ func cardsWith(cards []*fleetv1.BusChip, duty func(usual float64) float64) []*fl
 			PciAddress: c.PciAddress, Kind: c.Kind, Functions: c.Functions, FunctionsExpected: c.FunctionsExpected,
 			NumaNode: c.NumaNode, PcieSwitch: c.PcieSwitch, Virtual: c.Virtual,
 			Readings: &fleetv1.CardReadings{
-				BusyPercent: &busy, PowerWatts: new(19.5 + 0.4*busy), TemperatureCelsius: new(31 + busy/4 + float64(i%4)),
+				BusyPercent: &busy, PowerWatts: new(19.5 + 0.4*busy),
+				TemperatureCelsius: new(31 + busy/4 + float64(i%4)),
 			},
 		}
 	}

@@ -43,7 +43,9 @@ func (m *Machine) trip(spec Spec) {
 // recentRuns counts the runs of the whole cluster that count towards an action's limit now.
 func (m *Machine) recentRuns(spec Spec) int {
 	resumes := m.breakers[spec.Name].Resumes
-	return len(find(m.byAction[spec.Name], func(r *Run) bool { return r.countsAt(m.world.Now.Wall, spec.Per, resumes) }))
+	return len(find(m.byAction[spec.Name], func(r *Run) bool {
+		return r.countsAt(m.world.Now.Wall, spec.Per, resumes)
+	}))
 }
 
 // Resume resets an action's breaker and its count of runs. It returns the open incidents that were skipped while the

@@ -66,7 +66,9 @@ func (m *Machine) rivals(claim *Run) []*Run {
 	if m.ignoreRivals {
 		return nil
 	}
-	return slices.DeleteFunc(m.runsRelevantTo(claim), func(r *Run) bool { return slices.Contains(claim.Claim.Seen, r.ID) })
+	return slices.DeleteFunc(m.runsRelevantTo(claim), func(r *Run) bool {
+		return slices.Contains(claim.Claim.Seen, r.ID)
+	})
 }
 
 func (m *Machine) claim(spec Spec, fault Fault) {
@@ -74,7 +76,8 @@ func (m *Machine) claim(spec Spec, fault Fault) {
 	run := m.newRun(idOf(m.Process, m.serial), spec, fault)
 	run.State = Claimed
 	run.Claim = Claim{
-		Disk: m.self.Disk, Process: m.Process, Timeout: spec.Timeout, Per: spec.Per, Resumes: m.breakers[spec.Name].Resumes,
+		Disk: m.self.Disk, Process: m.Process, Timeout: spec.Timeout, Per: spec.Per,
+		Resumes: m.breakers[spec.Name].Resumes,
 	}
 	for _, r := range m.runsRelevantTo(&run) {
 		run.Claim.Seen = append(run.Claim.Seen, r.ID)
@@ -152,7 +155,9 @@ type watch struct {
 // watchOthers declares a run Unknown if its process has died, or has let it go on for too long.
 func (m *Machine) watchOthers() {
 	now := m.world.Now.Uptime
-	maps.DeleteFunc(m.watched, func(id string, w *watch) bool { return m.runs[id] == nil || m.runs[id].State != w.state })
+	maps.DeleteFunc(m.watched, func(id string, w *watch) bool {
+		return m.runs[id] == nil || m.runs[id].State != w.state
+	})
 	for _, r := range find(m.runs, func(r *Run) bool { return r.State.inProgress() && r.Claim.Process != m.Process }) {
 		w := m.watched[r.ID]
 		if w == nil {

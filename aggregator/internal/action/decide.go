@@ -256,8 +256,8 @@ func (m *Machine) standingVeto(spec Spec, c Case) Result {
 	}
 }
 
-// withoutHandledHosts takes out of a fault the hosts that the action has run for under another incident's id, as when both
-// sides of a partition opened one. If nothing is left, it returns such a run.
+// withoutHandledHosts takes out of a fault the hosts that the action has run for under another incident's id,
+// as when both sides of a partition opened one. If nothing is left, it returns such a run.
 func (m *Machine) withoutHandledHosts(spec Spec, fault Fault) (rest Fault, earlierRun *Run) {
 	earlierRuns := find(m.byAction[spec.Name], func(r *Run) bool {
 		return r.Incident != fault.Incident && r.mayBeAbout(fault, spec.On) && !m.precedes(r, fault)

@@ -195,7 +195,9 @@ func (m *Machine) obstacle() string {
 		return doubt
 	}
 	alone := len(m.self.Roster) == 0
-	nonVoters := slices.DeleteFunc(m.others(), func(name string) bool { return m.connected(name) && m.voters[name].Votes })
+	nonVoters := slices.DeleteFunc(m.others(), func(name string) bool {
+		return m.connected(name) && m.voters[name].Votes
+	})
 	switch {
 	case m.world.NoDisk:
 		return "it has no --data-dir, in which to record a run before it starts"

@@ -20,7 +20,8 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// readOnly lists the methods that a viewer may call. Any other needs an operator, so a new method is restricted by default.
+// readOnly lists the methods that a viewer may call. Any other needs an operator,
+// so a new method is restricted by default.
 var readOnly = []string{
 	fleetv1.FleetService_ListSlices_FullMethodName,
 	fleetv1.FleetService_ListHosts_FullMethodName,
@@ -86,12 +87,15 @@ func (a access) authorize(ctx context.Context, method string) (creds.Identity, e
 		needs = "a viewer or an operator"
 	}
 	if !allowed {
-		return id, status.Errorf(codes.PermissionDenied, "the credential %s has the role %s; this needs %s", id.Name, id.Role, needs)
+		return id, status.Errorf(codes.PermissionDenied, "the credential %s has the role %s; this needs %s",
+			id.Name, id.Role, needs)
 	}
 	return id, nil
 }
 
-func (a access) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+func (a access) unary(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
 	id, err := a.authorize(ctx, info.FullMethod)
 	if err != nil {
 		return nil, err
@@ -116,7 +120,9 @@ func setAuthor(request protoreflect.Message, name string) {
 }
 
 // stream authorizes a streaming call, and ends it when its credential expires or is revoked.
-func (a access) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+func (a access) stream(
+	server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
 	id, err := a.authorize(stream.Context(), info.FullMethod)
 	if err != nil {
 		return err

@@ -23,7 +23,9 @@ func (s *service) AddSilence(ctx context.Context, r *fleetv1.AddSilenceRequest) 
 	return reply, nil
 }
 
-func (s *service) RemoveSilence(ctx context.Context, r *fleetv1.RemoveSilenceRequest) (*fleetv1.RemoveSilenceResponse, error) {
+func (s *service) RemoveSilence(
+	ctx context.Context, r *fleetv1.RemoveSilenceRequest,
+) (*fleetv1.RemoveSilenceResponse, error) {
 	reply, err := s.Commands.RemoveSilence(r)
 	if err != nil {
 		return nil, statusOf(err)
@@ -76,7 +78,8 @@ func (s *service) commandStatus(ctx context.Context, err error) error {
 	return statusOf(err)
 }
 
-// awaitDurable waits for a command's change to reach the peers and the disk. It returns a warning if the change may not last.
+// awaitDurable waits for a command's change to reach the peers and the disk.
+// It returns a warning if the change may not last.
 func (s *service) awaitDurable(ctx context.Context) string {
 	confirmed, unconfirmed := s.awaitPeers(ctx)
 	var warnings []string
@@ -128,7 +131,9 @@ func (s *service) awaitDisk(ctx context.Context) error {
 	}
 }
 
-func (s *service) TestReceivers(ctx context.Context, r *fleetv1.TestReceiversRequest) (*fleetv1.TestReceiversResponse, error) {
+func (s *service) TestReceivers(
+	ctx context.Context, r *fleetv1.TestReceiversRequest,
+) (*fleetv1.TestReceiversResponse, error) {
 	trials, err := s.Receivers.Trial(ctx, r.GetReceiver())
 	if err != nil {
 		return nil, statusOf(err)

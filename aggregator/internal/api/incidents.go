@@ -74,12 +74,16 @@ func statusOrNil(err error) error {
 	return statusOf(err)
 }
 
-func (s *service) GetIncident(ctx context.Context, r *fleetv1.GetIncidentRequest) (*fleetv1.GetIncidentResponse, error) {
+func (s *service) GetIncident(
+	ctx context.Context, r *fleetv1.GetIncidentRequest,
+) (*fleetv1.GetIncidentResponse, error) {
 	reply, err := s.History.Incident(ctx, r.GetId())
 	return reply, statusOrNil(err)
 }
 
-func (s *service) ExplainSlice(ctx context.Context, r *fleetv1.ExplainSliceRequest) (*fleetv1.ExplainSliceResponse, error) {
+func (s *service) ExplainSlice(
+	ctx context.Context, r *fleetv1.ExplainSliceRequest,
+) (*fleetv1.ExplainSliceResponse, error) {
 	reply, err := s.History.Archive().Explain(ctx, r.GetSlice())
 	return reply, statusOrNil(err)
 }

@@ -67,14 +67,18 @@ func (l callLimit) run(call func() error) error {
 func limitOptions(refused *Refusals) []grpc.ServerOption {
 	watchers := callLimit{make(chan struct{}, MaxWatchers), "screens and streams of events", &refused.watchers}
 	calls := callLimit{make(chan struct{}, MaxCalls), "calls", &refused.calls}
-	unary := func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+	unary := func(
+		ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+	) (reply any, err error) {
 		err = calls.run(func() error {
 			reply, err = handler(ctx, request)
 			return err
 		})
 		return reply, err
 	}
-	streaming := func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	streaming := func(
+		server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+	) error {
 		limit := calls
 		if slices.Contains(watchMethods, info.FullMethod) {
 			limit = watchers

@@ -49,7 +49,8 @@ type Coverage struct {
 	Live, Heard int
 	// Digest is the sum of the keys of the hosts that are heard. Equal digests mean the same hosts.
 	Digest uint64
-	// ReportsDigest also covers the reports of those hosts that were lately missed. Equal digests mean the same reports.
+	// ReportsDigest also covers the reports of those hosts that were lately missed.
+	// Equal digests mean the same reports.
 	ReportsDigest uint64
 	// Slice is the one that the aggregator itself runs on, if any.
 	Slice string
@@ -242,7 +243,9 @@ func (n *Node) Ready() bool {
 }
 
 func (n *Node) clusterStatus(now time.Time) Status {
-	s := Status{Peered: n.peered, Failovers: n.failovers, CatchingUp: !n.syncingSince.IsZero() && (n.peered || n.HasSeeds)}
+	s := Status{
+		Peered: n.peered, Failovers: n.failovers, CatchingUp: !n.syncingSince.IsZero() && (n.peered || n.HasSeeds),
+	}
 	if s.CatchingUp {
 		return s
 	}

@@ -123,7 +123,8 @@ func (n *Node) dueHeartbeats(now time.Time) (outgoing []outbound) {
 		if p.left {
 			continue
 		}
-		// The bare heartbeat goes separately from records, so that a slow, large message does not look like a dead node.
+		// The bare heartbeat goes separately from records, so that a slow,
+		// large message does not look like a dead node.
 		if p.needAck || now.Sub(p.lastHeartbeatAt) >= HeartbeatInterval*3/4 {
 			p.needAck = false
 			p.lastHeartbeatAt = now

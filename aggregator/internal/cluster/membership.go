@@ -61,14 +61,16 @@ func (n *Node) register(now time.Time) {
 	// namesake, and the interval limits the rate for those that meet only through a third aggregator.
 	const registerInterval = 10 * time.Second
 	hasPrecedence := func(p *peer) bool { return p.status.GetName() == n.Name && (n.leaving || p.run < n.Run) }
-	if !n.peered || now.Sub(n.lastRegisteredAt) < registerInterval || slices.ContainsFunc(n.connectedPeers(), hasPrecedence) {
+	if !n.peered || now.Sub(n.lastRegisteredAt) < registerInterval ||
+		slices.ContainsFunc(n.connectedPeers(), hasPrecedence) {
 		return
 	}
 	mine, retention := memberRecord{n.GossipAddress, n.Version, n.leaving, true}, replica.Retention
 	if n.leaving {
 		retention = leftRetention
 	}
-	if n.members[n.Name] != mine || now.Sub(time.Unix(0, n.Replica.Get(replica.Members, n.Name).GetStamp())) > leftRetention {
+	if n.members[n.Name] != mine ||
+		now.Sub(time.Unix(0, n.Replica.Get(replica.Members, n.Name).GetStamp())) > leftRetention {
 		n.lastRegisteredAt = now
 		n.putMember(n.Name, mine, false, now, retention)
 	}

@@ -36,7 +36,9 @@ func (n *Node) Members() *fleetv1.ListMembersResponse {
 	defer n.mu.Unlock()
 	now := n.Now()
 	n.coverage = coverage
-	alive := append(n.connectedPeers(), &peer{run: n.Run, address: n.GossipAddress, status: n.ownStatus(now), lastReceivedAt: now})
+	alive := append(n.connectedPeers(), &peer{
+		run: n.Run, address: n.GossipAddress, status: n.ownStatus(now), lastReceivedAt: now,
+	})
 
 	reply := &fleetv1.ListMembersResponse{HostsLive: uint32(coverage.Live), Warnings: n.warnings(alive, now)}
 	for _, p := range alive {
@@ -60,13 +62,17 @@ func (n *Node) Members() *fleetv1.ListMembersResponse {
 			reply.Members = append(reply.Members, n.absentMember(name, e))
 		}
 	}
-	slices.SortStableFunc(reply.Members, func(a, b *fleetv1.Member) int { return natural.Compare(a.GetName(), b.GetName()) })
+	slices.SortStableFunc(reply.Members, func(a, b *fleetv1.Member) int {
+		return natural.Compare(a.GetName(), b.GetName())
+	})
 	return reply
 }
 
 // absentMember describes a member that has failed or left.
 func (n *Node) absentMember(name string, e memberRecord) *fleetv1.Member {
-	m := &fleetv1.Member{Name: name, State: fleetv1.MemberState_MEMBER_STATE_FAILED, Address: e.Address, Version: e.Version}
+	m := &fleetv1.Member{
+		Name: name, State: fleetv1.MemberState_MEMBER_STATE_FAILED, Address: e.Address, Version: e.Version,
+	}
 	if e.Left {
 		m.State = fleetv1.MemberState_MEMBER_STATE_LEFT
 	}
@@ -127,7 +133,8 @@ func (n *Node) warnings(alive []*peer, now time.Time) (warnings []string) {
 			warn("the clocks of %s and %s are %s apart; run NTP on both", n.Name, name, p.skew.Abs().Round(time.Second))
 		}
 		if !p.replicating(now) {
-			warn("%s answers, but state does not pass between it and %s; open the gossip port for TCP, both ways", name, n.Name)
+			warn("%s answers, but state does not pass between it and %s; open the gossip port for TCP, both ways",
+				name, n.Name)
 		}
 		if (p.status.GetRouteAddress() == "") != (n.RouteAddress == "") {
 			warn(
@@ -159,7 +166,8 @@ func (n *Node) warnings(alive []*peer, now time.Time) (warnings []string) {
 
 // coverageDiffers reports whether a ready peer has heard other hosts for some time, and a different number of them.
 func (n *Node) coverageDiffers(p *peer, now time.Time) bool {
-	return int(p.status.GetHostsHeard()) != n.coverage.Heard && p.status.GetReady() && now.Sub(p.lastAgreedAt) > 2*peerTimeout
+	return int(p.status.GetHostsHeard()) != n.coverage.Heard && p.status.GetReady() &&
+		now.Sub(p.lastAgreedAt) > 2*peerTimeout
 }
 
 // receiversMissingFrom lists this node's receivers whose leases p has not requested.

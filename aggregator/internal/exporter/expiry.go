@@ -23,7 +23,9 @@ func (a expiryCollector) Collect(out chan<- prometheus.Metric) {
 	if a.Creds == nil {
 		return
 	}
-	ends := map[string]time.Time{"aggregator": a.Creds.Self().Expires, "ca": a.Creds.CAExpires(), "agent": a.AgentExpiry()}
+	ends := map[string]time.Time{
+		"aggregator": a.Creds.Self().Expires, "ca": a.Creds.CAExpires(), "agent": a.AgentExpiry(),
+	}
 	for name, end := range ends {
 		if !end.IsZero() {
 			out <- prometheus.MustNewConstMetric(expiry, prometheus.GaugeValue, float64(end.Unix()), name)

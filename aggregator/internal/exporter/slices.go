@@ -18,7 +18,8 @@ var (
 var sliceFamilies = append([]family[slice]{
 	{gauge, "fleet_slice_info", "What and where a slice is.", func(p *textWriter, s *slice) {
 		// The labels have a prefix because zone and cluster are common target labels, which would override them.
-		l := p.subjectLabels().text("slice_project", s.Key.Project).text("slice_zone", s.Key.Zone).text("slice_cluster", s.Key.Cluster).
+		l := p.subjectLabels().text("slice_project", s.Key.Project).text("slice_zone", s.Key.Zone).
+			text("slice_cluster", s.Key.Cluster).
 			text("accelerator_type", s.AcceleratorType)
 		if s.Geometry.Known() {
 			l = l.vector("shape", s.Geometry.Shape, 'x')

@@ -97,7 +97,8 @@ func (d *Dispatcher) load(key string, value []byte) error {
 // Update records the current state of an incident. It never waits for a receiver, and repeating it changes nothing.
 // The latest call for an incident counts.
 func (d *Dispatcher) Update(in incident.Incident) {
-	in.Hosts, in.Evidence, in.OtherSlices = slices.Clone(in.Hosts), slices.Clone(in.Evidence), slices.Clone(in.OtherSlices)
+	in.Hosts, in.Evidence = slices.Clone(in.Hosts), slices.Clone(in.Evidence)
+	in.OtherSlices = slices.Clone(in.OtherSlices)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, q := range d.queues {

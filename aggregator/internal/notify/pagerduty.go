@@ -64,7 +64,8 @@ func pagerDutyBody(n notification, routingKey string) any {
 	name := func(text string) string { return plaintext.Clip(text, pagerDutyName) }
 	event := pagerDutyEvent{RoutingKey: routingKey, Action: "resolve", DedupKey: name(n.ID)}
 	if link := n.link(); link != "" {
-		event.Client, event.ClientURL, event.Links = "fleetmon", link, []pagerDutyLink{{Href: link, Text: "Open in fleetmon"}}
+		event.Client, event.ClientURL = "fleetmon", link
+		event.Links = []pagerDutyLink{{Href: link, Text: "Open in fleetmon"}}
 	}
 	if n.resolved() {
 		return event

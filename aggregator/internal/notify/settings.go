@@ -45,7 +45,8 @@ type Route struct {
 	// Severity is the lowest that matches. Unset, it is the receiver's default:
 	// critical for PagerDuty, and warning for the others.
 	Severity fleetv1.Severity
-	// Kinds holds kinds of incident and of event. An event matches only if its kind is named, and whatever Severity says.
+	// Kinds holds kinds of incident and of event. An event matches only if its kind is named,
+	// and whatever Severity says.
 	Kinds []string
 	// Users holds patterns as path.Match reads them, for any of the users concerned.
 	Users []string

@@ -59,7 +59,9 @@ func slackBody(n notification, _ string) any {
 	for _, lines := range slackSections(n) {
 		// Slack refuses a whole message for one empty text.
 		if text := strings.TrimSpace(strings.Join(firstLines(lines, slackTextLimit, slackClip), "\n")); text != "" {
-			message.Blocks = append(message.Blocks, slackBlock{Type: "section", Text: &slackText{Type: "plain_text", Text: text}})
+			message.Blocks = append(message.Blocks, slackBlock{
+				Type: "section", Text: &slackText{Type: "plain_text", Text: text},
+			})
 		}
 	}
 	footer := "Incident " + slackClip(n.ID, slackNameLimit) + ", since " + n.Started.UTC().Format(time.DateTime) + " UTC"

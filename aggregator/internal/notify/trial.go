@@ -36,7 +36,8 @@ func (d *Dispatcher) Trial(ctx context.Context, receiver string) ([]*fleetv1.Tri
 	}
 	d.mu.Unlock()
 	if receiver != "" && len(runs) == 0 {
-		return nil, fmt.Errorf("%w: %q; configured: %s", ErrUnknownReceiver, receiver, cmp.Or(strings.Join(names, ", "), "none"))
+		return nil, fmt.Errorf("%w: %q; configured: %s",
+			ErrUnknownReceiver, receiver, cmp.Or(strings.Join(names, ", "), "none"))
 	}
 
 	trials := make([]*fleetv1.Trial, len(runs))
@@ -51,7 +52,8 @@ func (d *Dispatcher) Trial(ctx context.Context, receiver string) ([]*fleetv1.Tri
 func (q *queue) trial(ctx context.Context, t *target) *fleetv1.Trial {
 	began := time.Now()
 	firing := incident.Incident{
-		ID: "trial-" + strings.ToLower(rand.Text()[:12]), Kind: trialKind, Severity: fleetv1.Severity_SEVERITY_INFO, Started: began,
+		ID: "trial-" + strings.ToLower(rand.Text()[:12]), Kind: trialKind, Severity: fleetv1.Severity_SEVERITY_INFO,
+		Started: began,
 		Summary: "a test of fleetmon's notifications; nothing is wrong", NextStep: "None.",
 	}
 	ended := firing

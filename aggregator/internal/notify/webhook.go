@@ -82,7 +82,8 @@ func webhookBody(n notification, _ string) any {
 	labels := labelsOf(n)
 	a := webhookAlert{
 		Status: "firing", Labels: labels, Annotations: annotationsOf(n),
-		StartsAt: n.Started.UTC(), EndsAt: n.Ended.UTC(), GeneratorURL: n.link(), Fingerprint: labels.Fingerprint().String(),
+		StartsAt: n.Started.UTC(), EndsAt: n.Ended.UTC(), GeneratorURL: n.link(),
+		Fingerprint: labels.Fingerprint().String(),
 	}
 	if n.resolved() {
 		a.Status = "resolved"

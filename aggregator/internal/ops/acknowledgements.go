@@ -43,7 +43,9 @@ func (c *Commands) Unacknowledge(r *fleetv1.UnacknowledgeRequest) (*fleetv1.Unac
 			return nil, preconditionf("incident %s is not acknowledged", in.ID)
 		}
 		tx.Acknowledge(ack.GiveBack(in, engine.CleanAuthor(r.GetAuthor()), tx.Clock.Now))
-		reply := &fleetv1.UnacknowledgeResponse{Incident: tx.View().IncidentByID(in.ID), TakenFrom: in.Acknowledgement.By}
+		reply := &fleetv1.UnacknowledgeResponse{
+			Incident: tx.View().IncidentByID(in.ID), TakenFrom: in.Acknowledgement.By,
+		}
 		return reply, nil
 	})
 }

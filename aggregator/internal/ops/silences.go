@@ -20,7 +20,8 @@ import (
 // incidentSilenceLength is the longest that the silence of an incident lasts, if it is given no duration.
 const incidentSilenceLength = 30 * 24 * time.Hour
 
-// AddSilence puts a silence in force. What it names must exist, so that a mistyped name is an error and not a useless silence.
+// AddSilence puts a silence in force. What it names must exist,
+// so that a mistyped name is an error and not a useless silence.
 func (c *Commands) AddSilence(r *fleetv1.AddSilenceRequest) (*fleetv1.AddSilenceResponse, error) {
 	return run(c, func(tx *engine.Tx) (*fleetv1.AddSilenceResponse, error) {
 		v := tx.View()

@@ -77,7 +77,9 @@ func (v View) ChipUses() []SliceUse {
 	v = v.beforeWholeFleet()
 	all := v.Inventory.AllSlices()
 	c := useClassifier{View: v, survey: job.Find(v.Clock, all), jobs: map[*job.Job]*jobUse{}}
-	all = slices.DeleteFunc(slices.Clone(all), func(s *fleet.Slice) bool { return v.shutDown(s) || heardOnlyBriefly(s) })
+	all = slices.DeleteFunc(slices.Clone(all), func(s *fleet.Slice) bool {
+		return v.shutDown(s) || heardOnlyBriefly(s)
+	})
 	for _, j := range c.survey.Jobs {
 		c.View = c.next(len(j.Hosts))
 		c.job(j)
@@ -146,8 +148,8 @@ type jobUse struct {
 	outage outage
 }
 
-// blockedByOutage reports whether the job's outage keeps it from working. A duty cycle does not prove that it works without a
-// chip or host, since a chip that waits for a peer may show one.
+// blockedByOutage reports whether the job's outage keeps it from working.
+// A duty cycle does not prove that it works without a chip or host, since a chip that waits for a peer may show one.
 func (j *jobUse) blockedByOutage() bool {
 	mayWork := j.outage == quarantineOutage && j.Busy && j.Stuck.IsZero() && j.stall == ""
 	return j.outage != noOutage && !j.Advancing && !mayWork

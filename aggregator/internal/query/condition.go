@@ -10,7 +10,8 @@ import (
 func (v View) sliceCondition(s *fleet.Slice, probs problems) fleetv1.SliceCondition {
 	var quarantined, unknown bool
 	for _, h := range s.Hosts {
-		if h.Quarantine.Incident != "" && v.hostCondition(h, probs) == fleetv1.HostCondition_HOST_CONDITION_QUARANTINED {
+		if h.Quarantine.Incident != "" &&
+			v.hostCondition(h, probs) == fleetv1.HostCondition_HOST_CONDITION_QUARANTINED {
 			quarantined = true
 		}
 		unknown = unknown || v.Clock.Up(h) && (v.chipFaultsOf(h).unknown || h.Unreported)

@@ -22,7 +22,8 @@ func (v View) jobMessage(j *job.Job) *fleetv1.Job {
 	verdict := j.Judge(v.Clock, v.Tracker.StallShown())
 	m := &fleetv1.Job{
 		Name: j.Key.Name, User: j.Key.User, Hosts: uint32(len(j.Hosts)),
-		Verdict: verdict.Word, Summary: verdict.Summary, Suspects: job.Names(verdict.Suspects), Evidence: verdict.Evidence,
+		Verdict: verdict.Word, Summary: verdict.Summary, Suspects: job.Names(verdict.Suspects),
+		Evidence: verdict.Evidence,
 	}
 	for _, s := range j.Slices {
 		m.Slices = append(m.Slices, s.Label)

@@ -137,7 +137,8 @@ func (v View) lockHolderGroups(s *fleet.Slice) (groups []*fleetv1.HolderGroup) {
 			}
 			g.Hosts = slices.Compact(append(g.Hosts, h.Name))
 			g.Processes = append(g.Processes, processOf(h, holder))
-			if age := h.Report.GetSampledUnixMs()/1000 - holder.GetStartedUnix(); holder.StartedUnix != nil && age >= 0 {
+			age := h.Report.GetSampledUnixMs()/1000 - holder.GetStartedUnix()
+			if holder.StartedUnix != nil && age >= 0 {
 				g.AgeSeconds = new(max(g.GetAgeSeconds(), float64(age)))
 			}
 		}

@@ -35,7 +35,9 @@ func (v View) Idle(of []*fleet.Slice, atLeast time.Duration) (idle []*fleetv1.Id
 			idle = append(idle, m)
 		}
 	}
-	slices.SortStableFunc(idle, func(a, b *fleetv1.IdleSlice) int { return cmp.Compare(b.GetChipHours(), a.GetChipHours()) })
+	slices.SortStableFunc(idle, func(a, b *fleetv1.IdleSlice) int {
+		return cmp.Compare(b.GetChipHours(), a.GetChipHours())
+	})
 	return idle, notes.Lines()
 }
 
@@ -50,7 +52,8 @@ func (v View) idleSlice(s *fleet.Slice) (m *fleetv1.IdleSlice, doubt string) {
 	case 2*len(up) <= s.HostsExpected():
 		return nil, "too few hosts report"
 	case slices.ContainsFunc(s.Hosts, func(h *fleet.Host) bool {
-		return !v.Clock.Up(h) && h.Idle.Since.IsZero() && len(h.Running()) > 0 && v.Clock.Now.Sub(h.LastHeard) < silentHostGrace
+		return !v.Clock.Up(h) && h.Idle.Since.IsZero() && len(h.Running()) > 0 &&
+			v.Clock.Now.Sub(h.LastHeard) < silentHostGrace
 	}):
 		return nil, "a host had a job when it stopped reporting"
 	}

@@ -113,7 +113,9 @@ func (v View) DescribeIncident(record *journal.IncidentRecord, past Around) *fle
 	}
 	v.addPresentState(reply, record)
 	for _, t := range record.Details.Traces {
-		trace := &fleetv1.ChipTrace{Host: t.Host, Index: uint32(t.Chip), PciAddress: t.Address, MemoryTotalBytes: t.MemoryTotalBytes}
+		trace := &fleetv1.ChipTrace{
+			Host: t.Host, Index: uint32(t.Chip), PciAddress: t.Address, MemoryTotalBytes: t.MemoryTotalBytes,
+		}
 		for _, r := range t.Readings {
 			trace.Readings = append(trace.Readings, &fleetv1.Reading{
 				Time:               timestampOrNil(r.Time),
@@ -140,7 +142,8 @@ func (v View) earlier(of *journal.IncidentRecord, archived []incident.Incident) 
 	found := slices.DeleteFunc(slices.Clone(archived), inModel)
 	for _, record := range slices.Backward(v.AllRecords) {
 		ofMachine := incident.TraitsOf(record.Kind).OfMachine
-		if ofMachine && record.Started.Before(of.Started) && slices.ContainsFunc(record.Details.Subjects, isItsMachine) {
+		if ofMachine && record.Started.Before(of.Started) &&
+			slices.ContainsFunc(record.Details.Subjects, isItsMachine) {
 			found = append(found, record.Incident)
 		}
 	}

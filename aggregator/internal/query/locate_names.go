@@ -103,7 +103,9 @@ func (s *identitySearch) addPresent(h *fleet.Host) {
 	var podAddrs [][]byte
 	for _, holder := range h.Report.GetHolders() {
 		if pod := holder.GetPod(); s.mayMeanPod(pod) {
-			s.found = append(s.found, identity{at: at, matched: "pod " + pod, pod: holder.GetPodNamespace() + "/" + pod})
+			s.found = append(s.found, identity{
+				at: at, matched: "pod " + pod, pod: holder.GetPodNamespace() + "/" + pod,
+			})
 		}
 		podAddrs = append(podAddrs, holder.GetPodAddress())
 	}

@@ -28,7 +28,8 @@ func (v View) Metrics(name string) ([]*fleetv1.Metric, error) {
 		)
 	}
 	// Two detail messages may go missing before the last one is too old.
-	if host.Detail != nil && host.LastHeard.Sub(host.DetailHeard) <= 3*transport.DetailEvery*host.Interval()+5*time.Second {
+	if host.Detail != nil &&
+		host.LastHeard.Sub(host.DetailHeard) <= 3*transport.DetailEvery*host.Interval()+5*time.Second {
 		known.Detail = &fleetv1.Detail{}
 		if err := proto.Unmarshal(host.Detail, known.Detail); err != nil {
 			return nil, err

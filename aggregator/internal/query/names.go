@@ -44,7 +44,8 @@ func (e *NameError) Error() string {
 		if meant := spelling.Meant(name, e.Choices); meant != "" && e.Owner == "" {
 			return fmt.Sprintf("no %s is named %q; did you mean %q?", e.Noun, name, meant)
 		}
-		return fmt.Sprintf("no %s is named %q; %s has %s", e.Noun, name, cmp.Or(e.Owner, "the fleet"), cmp.Or(choices, "none"))
+		return fmt.Sprintf("no %s is named %q; %s has %s",
+			e.Noun, name, cmp.Or(e.Owner, "the fleet"), cmp.Or(choices, "none"))
 	}
 }
 
@@ -115,7 +116,8 @@ func (v View) Host(name string) (*fleet.Host, error) {
 	switch len(matches) {
 	case 0:
 		hint := v.hostHint(path.Base(name))
-		if hint == "" && slices.ContainsFunc(v.Inventory.AllSlices(), func(s *fleet.Slice) bool { return nameMatches(name, s.Key) }) {
+		hasName := func(s *fleet.Slice) bool { return nameMatches(name, s.Key) }
+		if hint == "" && slices.ContainsFunc(v.Inventory.AllSlices(), hasName) {
 			hint = "that is a slice; fleetctl hosts lists its hosts"
 		}
 		return nil, &NameError{Noun: "host", Name: name, Choices: all, Hint: hint}

@@ -66,8 +66,8 @@ func (v View) StillPresent(record *journal.IncidentRecord) StillPresent {
 			present.Hosts[host.Name] = host.InstanceID
 		}
 	}
-	// A record of an earlier release has the instance ids of only the first few hosts. If all those were replaced, assume
-	// that the rest were too.
+	// A record of an earlier release has the instance ids of only the first few hosts. If all those were replaced,
+	// assume that the rest were too.
 	if replaced > 0 && same == 0 {
 		clear(present.Hosts)
 	}

@@ -98,7 +98,9 @@ func (v View) causesStall(in *fleetv1.Incident, j *job.Job) bool {
 		return false
 	}
 	return len(in.Hosts) == 0 ||
-		slices.ContainsFunc(in.Hosts, func(name string) bool { return slices.ContainsFunc(v.Inventory.Named(name), j.Needs) })
+		slices.ContainsFunc(in.Hosts, func(name string) bool {
+			return slices.ContainsFunc(v.Inventory.Named(name), j.Needs)
+		})
 }
 
 // isStallOf reports whether an incident in one of a job's slices is the JobStalled incident of that job.

@@ -10,8 +10,8 @@ import (
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
-// Screen builds what one screen of fleetctl top, or one web page, shows. It never releases the lock, so a reader of a large
-// fleet fills the cache first.
+// Screen builds what one screen of fleetctl top, or one web page, shows. It never releases the lock,
+// so a reader of a large fleet fills the cache first.
 func (v View) Screen(r *fleetv1.WatchScreenRequest, cache *ScreenCache) *fleetv1.WatchScreenResponse {
 	v = v.WithoutTurns()
 	cache.Fill(v)

@@ -84,7 +84,9 @@ func (v View) hostSheet(host *fleet.Host, probs problems) *fleetv1.HostSheet {
 
 // chipSheet is a chip's part of a sheet, without its trends.
 func chipSheet(row *fleetv1.Chip, slot *fleet.Slot) *fleetv1.ChipSheet {
-	return &fleetv1.ChipSheet{Chip: row, PcieSwitch: slot.LastSeen.GetPcieSwitch(), MemoryTotalBytes: slot.MemoryTotal()}
+	return &fleetv1.ChipSheet{
+		Chip: row, PcieSwitch: slot.LastSeen.GetPcieSwitch(), MemoryTotalBytes: slot.MemoryTotal(),
+	}
 }
 
 // sharesName reports whether another machine in a slice has the name of its i-th host.

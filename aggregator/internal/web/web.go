@@ -42,7 +42,9 @@ func Serve(
 	mux.Handle("GET /metrics", metrics)
 	mux.Handle("GET /", site.handler())
 
-	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{
+		Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	// With credentials, the token and the certificate keep other sites out.
 	if host, _, _ := net.SplitHostPort(listener.Addr().String()); access.Creds == nil && loopback.Is(host) {

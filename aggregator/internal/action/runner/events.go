@@ -56,6 +56,7 @@ func eventOf(run action.Run) journal.Event {
 func timelineEvent(f action.Fault, at time.Time, summary string) journal.Event {
 	return journal.Event{
 		Time: at, ID: f.Incident, Kind: f.Kind, Change: incident.Acted, Severity: fleetv1.Severity_SEVERITY_INFO,
-		Slice: f.Slice(), Hosts: f.Hosts[:min(len(f.Hosts), maxEventHosts)], Summary: plaintext.Clip(summary, maxEventBytes),
+		Slice: f.Slice(), Hosts: f.Hosts[:min(len(f.Hosts), maxEventHosts)],
+		Summary: plaintext.Clip(summary, maxEventBytes),
 	}
 }

@@ -84,7 +84,9 @@ func caseOf(v query.View, record *journal.IncidentRecord, open map[string]incide
 
 // hostsNamed lists the hosts with a name in some slices.
 func hostsNamed(v query.View, name string, in func(fleet.SliceKey) bool) []*fleet.Host {
-	return slices.DeleteFunc(slices.Clone(v.Inventory.Named(name)), func(h *fleet.Host) bool { return !in(h.Slice.Key) })
+	return slices.DeleteFunc(slices.Clone(v.Inventory.Named(name)), func(h *fleet.Host) bool {
+		return !in(h.Slice.Key)
+	})
 }
 
 // hostsOf lists an incident's hosts. For an incident of a slice, those are all the slice's hosts.

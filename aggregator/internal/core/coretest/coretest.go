@@ -31,7 +31,9 @@ func New(name string, now func() time.Time, settings engine.Settings) *Aggregato
 // Resume returns an aggregator that knows what an earlier one stored.
 func Resume(options core.Options, stored store.Tables) *Aggregator {
 	c := core.New(options, stored)
-	return &Aggregator{Engine: c.Engine, Pipeline: c.Ingest, Commands: c.Commands, ClusterFleet: c.Fleet, Replica: c.Replica}
+	return &Aggregator{
+		Engine: c.Engine, Pipeline: c.Ingest, Commands: c.Commands, ClusterFleet: c.Fleet, Replica: c.Replica,
+	}
 }
 
 // Receive takes in a message as if it came over NATS, from a credential for the whole fleet.

@@ -123,7 +123,9 @@ func Parse(text string) (c Identifiers) {
 	}
 	for _, pattern := range []*regexp.Regexp{bareCoord, labelledCoord, chipLabel} {
 		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
-			c.Coords = append(c.Coords, grid.Vector{parseDigits(match[1]), parseDigits(match[2]), parseDigits(match[3])})
+			c.Coords = append(c.Coords, grid.Vector{
+				parseDigits(match[1]), parseDigits(match[2]), parseDigits(match[3]),
+			})
 		}
 	}
 	text, c.Local = withoutLocalNumbers(text)

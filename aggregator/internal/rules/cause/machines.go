@@ -69,7 +69,8 @@ func (a *analysis) addNotice(s *runHost) {
 		return
 	}
 	gone := a.clock.Host(s.Host) == fleetv1.HostState_HOST_STATE_PREEMPTED && !s.Host.LastHeard.After(s.until)
-	stoppedForIt := end.Sub(notice.First) <= noticeTime || (notice.Preemption || notice.Removal != "") && a.clock.UnderNotice(s.Host)
+	stoppedForIt := end.Sub(notice.First) <= noticeTime ||
+		(notice.Preemption || notice.Removal != "") && a.clock.UnderNotice(s.Host)
 	if !gone && !stoppedForIt {
 		return
 	}
@@ -126,7 +127,8 @@ func (a *analysis) addAbsence(s *runHost) {
 		return newEvidence(s, at, HostFailure, signature.Infrastructure, summary, advice)
 	}
 	for _, sign := range h.Signs {
-		if sign.Kind != fleet.RebootSign || sign.First.After(cmp.Or(s.lastHeld, a.Ended)) || sign.First.Before(a.Started) {
+		if sign.Kind != fleet.RebootSign || sign.First.After(cmp.Or(s.lastHeld, a.Ended)) ||
+			sign.First.Before(a.Started) {
 			continue
 		}
 		if sign.Announced || a.foundPreempted(s, sign) {
@@ -179,7 +181,8 @@ func (a *analysis) addChipFault(s *runHost, slot *fleet.Slot) {
 		}
 	case fleetv1.Health_HEALTH_DEGRADED:
 		_, since := a.clock.Degradation(s.Host, slot)
-		e = newEvidence(s, since.First, signature.Hardware, signature.Infrastructure, "degraded chip ("+reason+")", relaunchOrReplace)
+		e = newEvidence(s, since.First, signature.Hardware, signature.Infrastructure,
+			"degraded chip ("+reason+")", relaunchOrReplace)
 		e.supporting, e.incidents = true, []string{chipDegraded}
 		if !a.stoppedAt(e) {
 			return

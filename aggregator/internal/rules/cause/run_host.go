@@ -23,7 +23,8 @@ type runHost struct {
 	use fleet.Use
 	// firstHeld is the first report in which the run held the host's chips, or zero if that is not known.
 	firstHeld time.Time
-	// lastHeld and releasedAt are the last report in which the run held the host's chips, and the first in which it did not.
+	// lastHeld and releasedAt are the last report in which the run held the host's chips,
+	// and the first in which it did not.
 	// Both are zero if it was not seen to let go.
 	lastHeld, releasedAt time.Time
 	// A sign on the host is the run's if it is after from, and not after until.

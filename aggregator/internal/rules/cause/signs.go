@@ -175,7 +175,9 @@ func (a *analysis) addRuntimeError(s *runHost, sign *fleet.Sign) {
 		// The gauge may give the same types of slice failure as the log does.
 		if code := errorCode.FindString(sign.Text); code != "" {
 			const prefix = "SLICE_FAILURE_"
-			typed := signature.Of(&fleetv1.LogFault{Kind: signature.SliceFailure, Errors: prefix + strings.TrimPrefix(code, prefix)})
+			typed := signature.Of(&fleetv1.LogFault{
+				Kind: signature.SliceFailure, Errors: prefix + strings.TrimPrefix(code, prefix),
+			})
 			e.Class, e.Blame, e.Advice = typed.Class, typed.Blame, typed.Advice
 		}
 	}

@@ -52,7 +52,9 @@ func (g *group) jobAdvancedDespite(ec *evalContext) bool {
 }
 
 func (g *group) anyHost(ec *evalContext, match func(*fleet.Host) bool) bool {
-	return slices.ContainsFunc(g.members, func(m *member) bool { return slices.ContainsFunc(ec.hostsOf(m.subject), match) })
+	return slices.ContainsFunc(g.members, func(m *member) bool {
+		return slices.ContainsFunc(ec.hostsOf(m.subject), match)
+	})
 }
 
 // causeOf finds an open incident that explains a subject's symptom, because it is on a host that the subject's job
@@ -77,7 +79,8 @@ func (ec *evalContext) causeOf(s subject) cause {
 		// A run on a single host waits for no other job, so no other stall explains its own.
 		case g.kind.name == JobStalled && s.job != nil && s.job.Solo != "":
 			continue
-		// At first only the agent may have failed, and the host itself much later. The stall then escalates the HostLost.
+		// At first only the agent may have failed, and the host itself much later.
+		// The stall then escalates the HostLost.
 		case g.survived && g.kind.name == HostLost && s.job != nil:
 			match = func(h *fleet.Host) bool { return dependsOn(ec.jobs.Job(*s.job), h) }
 		case g.survived:

@@ -53,12 +53,14 @@ func maskDeath(ec *evalContext, s subject) cause { return maskByNotice(ec, s.hos
 func recordDeath(ec *evalContext, s subject) facts {
 	host, slot := s.host, s.slot
 	f := recordChip(ec, s, "dead", signOfDeath(slot).Onset)
-	// A chip without an address has never been seen. It is known only from the number of chips that the host should have.
+	// A chip without an address has never been seen. It is known only from the number of
+	// chips that the host should have.
 	if slot.Address == "" {
 		absent := func(s *fleet.Slot) bool { return s.Chip == nil || s.Virtual }
 		onBus := len(slices.DeleteFunc(slices.Clone(host.Slots), absent))
 		f.Summary = fmt.Sprintf("%s has only %d of its %d chips", host.Name, onBus, host.Physical())
-		f.Evidence[0] = fmt.Sprintf("%s, up for %d min: a chip is %s", hostLabel(host), int(host.Uptime.Minutes()), f.Reason)
+		f.Evidence[0] = fmt.Sprintf("%s, up for %d min: a chip is %s",
+			hostLabel(host), int(host.Uptime.Minutes()), f.Reason)
 		f.Reason = ""
 	}
 	return f

@@ -67,7 +67,8 @@ func (t *Tracker) surveyFailures(ec *evalContext) map[job.Key]failures {
 		return nil
 	}
 	var failed []*run.Record
-	// A failure is of no more interest if it came before the end of the job's last incident, or before a run that lasted.
+	// A failure is of no more interest if it came before the end of the job's last incident,
+	// or before a run that lasted.
 	endedAt, recoveredAt := map[job.Key]time.Time{}, map[job.Key]time.Time{}
 	for r := range t.Runs.Current {
 		// The report that ends a failure's wait, such as that of a host which is back, may also refute its explanation.

@@ -108,7 +108,8 @@ func (ec *evalContext) jointErrorsOf(host *fleet.Host) jointErrors {
 			if joint.deadChip != nil || !other.HasChipSigns {
 				break
 			}
-			if dead := ec.openIncidentOf(ChipDead, subject{host: other, slot: slot}); dead != nil && diedWith(dead, slot, host) {
+			dead := ec.openIncidentOf(ChipDead, subject{host: other, slot: slot})
+			if dead != nil && diedWith(dead, slot, host) {
 				joint.deadChip = dead
 			}
 		}
@@ -163,9 +164,11 @@ func recordHardware(ec *evalContext, s subject) facts {
 	f := hostFacts(ec, host, host.Hardware.Onset)
 	f.jobs = host.Jobs // the error is of the last job, however long ago that ended
 	f.Summary = fmt.Sprintf("libtpu on %s logged %s", host.Name, host.Hardware.Text)
-	f.Evidence = []string{fmt.Sprintf("%s: %s, at %s", hostLabel(host), host.Hardware.Text, vocab.Instant(host.Hardware.First))}
+	f.Evidence = []string{fmt.Sprintf("%s: %s, at %s",
+		hostLabel(host), host.Hardware.Text, vocab.Instant(host.Hardware.First))}
 	if line.File != "" {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("the line is in /tmp/tpu_logs/%s, a file of %s", line.File, line.Owner))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("the line is in /tmp/tpu_logs/%s, a file of %s",
+			line.File, line.Owner))
 	}
 	f.Evidence = append(f.Evidence, blockEvidence(host)...)
 	if line.Node != "" {
@@ -173,7 +176,8 @@ func recordHardware(ec *evalContext, s subject) facts {
 	}
 	if slot := host.SlotWithNode(line.Node); slot != nil {
 		f.chip = slot
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is %s: %s at %s", line.Node, host.ChipName(slot), slot.Kind, slot.Address))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s is %s: %s at %s",
+			line.Node, host.ChipName(slot), slot.Kind, slot.Address))
 		f.Evidence = append(f.Evidence, chipEvidence(host, slices.Index(host.Slots, slot))...)
 	}
 	return f

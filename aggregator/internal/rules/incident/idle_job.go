@@ -102,7 +102,8 @@ func maskByFault(ec *evalContext, s subject) cause {
 	j := ec.jobs.Job(*s.job)
 	for _, g := range ec.tracker.open {
 		explains := func(m *member) bool {
-			return slices.Contains(j.Hosts, m.host) && slices.Contains(j.Slots(m.host), m.slot) && mayExplain(m.host, j.Slices)
+			return slices.Contains(j.Hosts, m.host) && slices.Contains(j.Slots(m.host), m.slot) &&
+				mayExplain(m.host, j.Slices)
 		}
 		if g.kind.Scope == OfChips && !g.forgotten && slices.ContainsFunc(g.members, explains) {
 			return causedBy(g)

@@ -111,7 +111,9 @@ func (t *Tracker) amend(ec *evalContext, g *group, joining []*member) {
 	g.unshared = true
 
 	t.quarantineMembers(added, ec.Now)
-	t.changes = append(t.changes, Change{Incident: g.opened, What: Joined, Text: added.opened.Summary, Added: added.details(ec)})
+	t.changes = append(t.changes, Change{
+		Incident: g.opened, What: Joined, Text: added.opened.Summary, Added: added.details(ec),
+	})
 }
 
 // onSameHost lets a further chip join the incident of its host.

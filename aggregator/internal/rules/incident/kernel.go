@@ -34,7 +34,8 @@ func kernelEvidence(host *fleet.Host, slot *fleet.Slot) (lines []string) {
 		if !isAboutChip(fault, host, slot) || len(lines) == maxKernelLines {
 			continue
 		}
-		line := kernelLogged + vocab.Instant(time.UnixMilli(fault.GetFirstUnixMs())) + ": " + signature.Of(fault).Summary
+		line := kernelLogged + vocab.Instant(time.UnixMilli(fault.GetFirstUnixMs())) + ": " +
+			signature.Of(fault).Summary
 		switch address := fault.GetPciAddress(); address {
 		case "":
 			line += ", without naming a chip"

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// causeWait is how long a symptom waits before its cause is looked for. By then, a host that failed with it is stale.
+	// causeWait is how long a symptom waits before its cause is looked for. By then,
+	// a host that failed with it is stale.
 	causeWait = 5 * time.Second
 
 	// While a host still reports, a notice from the cloud delays all its faults for recentNotice, and

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// A mass silence needs at least minSilentSlices, and over half of all slices, to fall silent within massSilenceWindow.
+	// A mass silence needs at least minSilentSlices, and over half of all slices,
+	// to fall silent within massSilenceWindow.
 	massSilenceWindow = 10 * time.Second
 	minSilentSlices   = 3
 )
@@ -76,7 +77,8 @@ func findSilentSlices(all []*fleet.Slice, c health.Clock) (silences []silentSlic
 	anyHeard := slices.ContainsFunc(all, func(s *fleet.Slice) bool { return slices.ContainsFunc(s.Hosts, c.Heard) })
 	for _, s := range all {
 		heard := slices.ContainsFunc(s.Hosts, c.Heard)
-		// The cloud preempts spot slices in waves. While others are heard, their silence says nothing about the monitor.
+		// The cloud preempts spot slices in waves. While others are heard,
+		// their silence says nothing about the monitor.
 		if anyHeard && s.Hosts[0].Preemptible && !heard {
 			continue
 		}

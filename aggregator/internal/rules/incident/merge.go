@@ -111,7 +111,9 @@ func (t *Tracker) mergeMembers(g *group, s Shared, now time.Time) {
 	}
 	g.unknownMembers = nil
 	if !g.endedByPeer {
-		g.unknownMembers = slices.DeleteFunc(s.currentMembers(), func(m memberRecord) bool { return known[m.reference] })
+		g.unknownMembers = slices.DeleteFunc(s.currentMembers(), func(m memberRecord) bool {
+			return known[m.reference]
+		})
 		g.unknownMembersSince = now
 		t.resolveUnknownMembers(g, now)
 	}

@@ -85,7 +85,8 @@ func (t *Tracker) newID(ec *evalContext, g *group) string {
 	default:
 		name = vocab.Instant(ec.Now)
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %d %v", g.kind.name, name, instance, first.facts.Index, first.facts.onset))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %q %d %v",
+		g.kind.name, name, instance, first.facts.Index, first.facts.onset))
 	for {
 		id := fmt.Sprintf("%x", sum[:6])
 		_, onRecord := t.past.Find(id)

@@ -53,7 +53,9 @@ func likeliestOrigin(hosts []*fleet.Host) (origin *fleet.Host, reason string) {
 		{"it is the only host that logged a PCIe error", hasPCIeError},
 		{"it is the only host with a faulty chip on the PCI bus", hasTroubledChip},
 		{"libtpu blames it for the session's failure", func(h *fleet.Host) bool { return blamed[h] }},
-		{"it logged its error first", func(h *fleet.Host) bool { return h.Hardware.First.Sub(first.Hardware.First) < clearLead }},
+		{"it logged its error first", func(h *fleet.Host) bool {
+			return h.Hardware.First.Sub(first.Hardware.First) < clearLead
+		}},
 	} {
 		if showing := filterHosts(hosts, sign.shows); len(showing) == 1 {
 			return showing[0], sign.reason
@@ -91,7 +93,8 @@ func blamedPeers(hosts []*fleet.Host) map[*fleet.Host]bool {
 	for _, h := range sliceHosts {
 		for _, f := range h.Report.GetLogFaults() {
 			ageMs := h.Report.GetSampledUnixMs() - f.GetLastUnixMs()
-			if f.GetPeer() == "" || ageMs > 2*sameFailureWindow.Milliseconds() || signature.Of(f).Role != signature.Complaint {
+			if f.GetPeer() == "" || ageMs > 2*sameFailureWindow.Milliseconds() ||
+				signature.Of(f).Role != signature.Complaint {
 				continue
 			}
 			if i, found := resolver().Find(f.GetPeer()); found {

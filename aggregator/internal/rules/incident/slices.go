@@ -160,7 +160,8 @@ func recordIncomplete(ec *evalContext, s subject) facts {
 	f := sliceFacts(ec, slice.Hosts)
 	f.named = nil // the hosts that report are not at fault
 	f.onset = fleet.ReportID{Run: f.onset.Run}
-	f.Summary = fmt.Sprintf("slice %s has only %d of its %d hosts", slice.Label, len(slice.Hosts), slice.HostsExpected())
+	f.Summary = fmt.Sprintf("slice %s has only %d of its %d hosts",
+		slice.Label, len(slice.Hosts), slice.HostsExpected())
 	f.Evidence = []string{"it has been running " + ec.sinceText(slice.RunningSince)}
 	if !slices.ContainsFunc(slice.Hosts, func(h *fleet.Host) bool { return h.Worker == topology.None }) {
 		var missing []string

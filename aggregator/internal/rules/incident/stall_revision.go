@@ -33,7 +33,8 @@ func reassessStall(ec *evalContext, g *group) {
 	next := g.opened
 	g.describe(&next)
 	// A peer may have seen the evidence first.
-	if next.Summary == g.opened.Summary && next.NextStep == g.opened.NextStep && slices.Equal(next.Hosts, g.opened.Hosts) {
+	if next.Summary == g.opened.Summary && next.NextStep == g.opened.NextStep &&
+		slices.Equal(next.Hosts, g.opened.Hosts) {
 		return
 	}
 	g.opened = next

@@ -119,7 +119,9 @@ func (t *Tracker) Unsaved(save func(key string, value []byte)) error {
 	t.removed = nil
 	for _, g := range t.open {
 		const mix = 31
-		digest := maphash.Comparable(seed, [5]any{g.opened.Severity, g.endedByPeer, g.forgotten, g.survived, len(g.symptoms)})
+		digest := maphash.Comparable(seed, [5]any{
+			g.opened.Severity, g.endedByPeer, g.forgotten, g.survived, len(g.symptoms),
+		})
 		for _, m := range g.members {
 			digest = digest*mix + maphash.Comparable(seed, m.reference())
 		}
@@ -159,7 +161,9 @@ func (t *Tracker) Load(records map[string][]byte) error {
 			continue
 		}
 		g := &group{kind: k, opened: r.Incident, forgotten: r.Forgotten, survived: r.Survived, symptoms: r.Symptoms}
-		g.groupSharing = groupSharing{unshared: true, endedByPeer: r.EndedByPeer, local: r.Local, explained: r.Forgotten}
+		g.groupSharing = groupSharing{
+			unshared: true, endedByPeer: r.EndedByPeer, local: r.Local, explained: r.Forgotten,
+		}
 		for _, m := range r.Members {
 			if s, found := t.findSubject(g.kind.Scope, m.reference); found {
 				t.tracked[tracking{g.kind.name, s}] = g

@@ -166,7 +166,9 @@ func NewTracker(settings Settings, model Fleet, past Past) *Tracker {
 // Step judges the fleet once, and opens, changes and ends incidents. TakeChanges returns the results.
 func (t *Tracker) Step(c health.Clock, monitor MonitorStatus) {
 	due := func(g *group) bool { return !c.Now.Before(t.dueAt(g)) }
-	ec := &evalContext{Clock: c, Settings: t.Settings, MonitorStatus: monitor, survey: t.survey, fleet: t.fleet, tracker: t}
+	ec := &evalContext{
+		Clock: c, Settings: t.Settings, MonitorStatus: monitor, survey: t.survey, fleet: t.fleet, tracker: t,
+	}
 	t.firstStep = cmp.Or(t.firstStep, c.Now)
 	surveyIsOld := t.survey == nil || c.Now.Sub(t.survey.surveyed) >= surveyInterval
 	// A group that is due may page someone, and that needs a survey of this very instant.
@@ -223,7 +225,9 @@ func (t *Tracker) resurvey(ec *evalContext) {
 	t.survey.failures = t.surveyFailures(ec)
 	t.Outages.Prune(ec.Now)
 	t.survey.unreliable = t.findUnreliable(ec.Now)
-	maps.DeleteFunc(t.masked, func(_ tracking, last time.Time) bool { return ec.Now.Sub(last) > t.StalledAfter+time.Minute })
+	maps.DeleteFunc(t.masked, func(_ tracking, last time.Time) bool {
+		return ec.Now.Sub(last) > t.StalledAfter+time.Minute
+	})
 	maps.DeleteFunc(t.jobKeys, func(key job.Key, known *job.Key) bool {
 		isTracked := func(k *kind) bool { return t.tracked[tracking{k.name, subject{job: known}}] != nil }
 		return ec.jobs.Job(key) == nil && !slices.ContainsFunc(kinds, isTracked)

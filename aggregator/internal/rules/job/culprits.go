@@ -172,7 +172,8 @@ func (j *Job) gaugeEvidence() []string {
 		gauge := host.HangGauge()
 		var labels []string
 		for _, label := range [][2]string{
-			{"host_name", gauge.GetHostName()}, {"launch_id", gauge.GetLaunchId()}, {"start_time", gauge.GetStartTime()},
+			{"host_name", gauge.GetHostName()}, {"launch_id", gauge.GetLaunchId()},
+			{"start_time", gauge.GetStartTime()},
 		} {
 			if label[1] != "" {
 				labels = append(labels, label[0]+" "+label[1])

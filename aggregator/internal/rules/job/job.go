@@ -17,7 +17,8 @@ import (
 // Key identifies a job. Its JSON is part of the stored format.
 type Key struct {
 	fleet.JobName
-	// Slice is the job's slice, or the first of several. A key with any of them finds the job, as the first may drop out.
+	// Slice is the job's slice, or the first of several. A key with any of them finds the job,
+	// as the first may drop out.
 	Slice fleet.SliceKey `json:"slice,omitzero"`
 	// Solo is set for a run that uses a single host of a larger slice, as in a parameter sweep. It names that host.
 	Solo string `json:"solo,omitempty"`
@@ -34,7 +35,8 @@ type Job struct {
 	Slices []*fleet.Slice
 	// counts has the number of its hosts in each of Slices.
 	counts []int
-	// splitOff says that the job is one part of a split: other hosts with this script count as another job. See split.go.
+	// splitOff says that the job is one part of a split: other hosts with this script
+	// count as another job. See split.go.
 	splitOff bool
 	// severalRuns says that its slice has more than one run of the script, and that it is not known which host is in
 	// which.

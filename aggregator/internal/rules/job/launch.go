@@ -41,5 +41,6 @@ func (j *Job) RelaunchedSince(earlier Launch) bool {
 		return false
 	}
 	holders := j.Hosts[i].Report.GetHolders()
-	return len(holders) > 0 && !slices.ContainsFunc(holders, func(h *fleetv1.Holder) bool { return h.GetPid() == earlier.PID })
+	return len(holders) > 0 &&
+		!slices.ContainsFunc(holders, func(h *fleetv1.Holder) bool { return h.GetPid() == earlier.PID })
 }

@@ -209,7 +209,9 @@ func laggards(hosts []*fleet.Host, positions map[*fleet.Host]corePosition) []*fl
 	for _, h := range hosts {
 		lowest = min(lowest, positions[h].lowestRun)
 	}
-	behind := slices.DeleteFunc(slices.Clone(hosts), func(h *fleet.Host) bool { return positions[h].lowestRun != lowest })
+	behind := slices.DeleteFunc(slices.Clone(hosts), func(h *fleet.Host) bool {
+		return positions[h].lowestRun != lowest
+	})
 	idle := slices.DeleteFunc(slices.Clone(behind), func(h *fleet.Host) bool { return !positions[h].idle })
 	if len(idle) > 0 {
 		behind = idle

@@ -106,7 +106,9 @@ func (p *Pace) Stragglers(j *Job) (hosts []*fleet.Host, evidence []string) {
 	if len(p.foundInARow) == 0 {
 		return nil, nil
 	}
-	hosts = slices.DeleteFunc(slices.Clone(j.Hosts), func(h *fleet.Host) bool { return p.foundInARow[h] < steadySearches })
+	hosts = slices.DeleteFunc(slices.Clone(j.Hosts), func(h *fleet.Host) bool {
+		return p.foundInARow[h] < steadySearches
+	})
 	if len(hosts) == 0 {
 		return nil, nil
 	}
@@ -145,7 +147,8 @@ func (p *Pace) searchStragglers(c health.Clock, j *Job) {
 
 func (j *Job) busyHosts(c health.Clock) (count int) {
 	for _, host := range j.Hosts {
-		if c.Up(host) && slices.ContainsFunc(j.Slots(host), func(s *fleet.Slot) bool { return s.Load().DutyPercent > 0 }) {
+		if c.Up(host) &&
+			slices.ContainsFunc(j.Slots(host), func(s *fleet.Slot) bool { return s.Load().DutyPercent > 0 }) {
 			count++
 		}
 	}

@@ -43,7 +43,8 @@ func readable(c health.Clock, host *fleet.Host) bool {
 
 // Progress computes the job's progress from those of its hosts that are up.
 func (j *Job) Progress(c health.Clock) (p Progress) {
-	// still is the latest time at which a core stopped, and queued the earliest since which one has had programs queued.
+	// still is the latest time at which a core stopped,
+	// and queued the earliest since which one has had programs queued.
 	var still, queued time.Time
 	for _, host := range j.Hosts {
 		if !c.Up(host) {

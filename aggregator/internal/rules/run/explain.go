@@ -92,7 +92,8 @@ func (x *incidentIndex) touching(r *entry) (found []cause.Incident) {
 		for _, in := range x.bySlice[key] {
 			endedBefore := !in.Ended.IsZero() && in.Ended.Before(r.Started)
 			otherRun := in.OfJob && (!sameScript(in.Job, r.JobName) || !r.running() && in.Started.After(r.Ended))
-			if endedBefore || otherRun || slices.ContainsFunc(found, func(f cause.Incident) bool { return f.ID == in.ID }) {
+			if endedBefore || otherRun ||
+				slices.ContainsFunc(found, func(f cause.Incident) bool { return f.ID == in.ID }) {
 				continue
 			}
 			if hosts == nil {

@@ -15,7 +15,8 @@ import (
 // This file decides which run a holding belongs to.
 
 const (
-	// timeMargin allows for the time between two reports, and for the start of a process being known only to the second.
+	// timeMargin allows for the time between two reports,
+	// and for the start of a process being known only to the second.
 	timeMargin = 3 * time.Second
 	// launchWindow is how far apart the processes of one launch may start.
 	launchWindow = 15 * time.Minute

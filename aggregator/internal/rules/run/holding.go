@@ -18,7 +18,8 @@ type holding struct {
 	job  fleet.JobName
 	// holders has the oldest first. It is empty if the runtime answers, but the agent cannot see its process.
 	holders []*fleetv1.Holder
-	// started is when its oldest process started, by the aggregator's clock. If that is not known, it is when it was seen.
+	// started is when its oldest process started, by the aggregator's clock. If that is not known,
+	// it is when it was seen.
 	started time.Time
 }
 
@@ -36,7 +37,9 @@ func holdingsOf(h *fleet.Host) (all []*holding) {
 		if i >= 0 {
 			all[i].holders = append(all[i].holders, holder)
 		} else if len(all) < MaxPerHost {
-			all = append(all, &holding{host: h, job: job, holders: []*fleetv1.Holder{holder}, started: startOf(h, holder)})
+			all = append(all, &holding{
+				host: h, job: job, holders: []*fleetv1.Holder{holder}, started: startOf(h, holder),
+			})
 		}
 	}
 	if len(holders) == 0 {

@@ -68,7 +68,8 @@ func (t *Tracker) mergeInto(c health.Clock, r *entry, theirs Record) {
 		r.urgent = true
 		t.touch(r)
 	// The peer lacks evidence that this aggregator found.
-	case theirs.phase() == r.phase() && weight(theirs.Explanation) < min(weight(r.Explanation), weight(r.ownExplanation)):
+	case theirs.phase() == r.phase() &&
+		weight(theirs.Explanation) < min(weight(r.Explanation), weight(r.ownExplanation)):
 		r.Tracking.Revision = theirs.Tracking.Revision
 		r.urgent = true
 		t.touch(r)

@@ -13,7 +13,8 @@ import (
 
 // hostState is what a tracker keeps of one host.
 type hostState struct {
-	// members has the attached members. Those of a run that has ended are leftovers, or were on the host when it was lost.
+	// members has the attached members. Those of a run that has ended are leftovers,
+	// or were on the host when it was lost.
 	members []*member
 	// matched is how the host looked when its holdings were last matched with the members.
 	matched holdingInputs
@@ -102,7 +103,8 @@ func (m *member) worksOnAlone() bool {
 	if tracking.Stage == stageRunning || len(m.machine.Running()) != 1 {
 		return false
 	}
-	// In the first report after a gap, lastSeenAt is still old. That lets a run whose hosts were only lost resume instead.
+	// In the first report after a gap, lastSeenAt is still old.
+	// That lets a run whose hosts were only lost resume instead.
 	from := fleet.Later(tracking.LastSeenAt, m.attachedAt).Add(cause.After)
 	return m.lastSeenAt.After(from) && lastAdvance(m.machine).After(from)
 }

@@ -116,7 +116,8 @@ func (r *Record) running() bool { return r.Tracking.Stage == stageRunning }
 const (
 	Started = "started"
 	Ended   = "ended"
-	// Amended says that its name, explanation or incidents changed, or that it goes on after it was taken to have ended.
+	// Amended says that its name, explanation or incidents changed,
+	// or that it goes on after it was taken to have ended.
 	Amended = "amended"
 )
 

@@ -175,7 +175,9 @@ func (t *Tracker) evict(bytes int) {
 	}
 
 	// Find the level to which the largest shares must be cut.
-	largestFirst := slices.SortedFunc(maps.Values(shares), func(a, b *share) int { return cmp.Compare(b.bytes, a.bytes) })
+	largestFirst := slices.SortedFunc(maps.Values(shares), func(a, b *share) int {
+		return cmp.Compare(b.bytes, a.bytes)
+	})
 	var level, sum int
 	for i, s := range largestFirst {
 		sum += s.bytes

@@ -25,7 +25,8 @@ type Fleet interface {
 
 // Tracker follows the runs of a fleet, and holds their records.
 type Tracker struct {
-	// Blind, if set, reports whether a host's silence is attributed to a fault of the monitor. Its runs then do not end.
+	// Blind, if set, reports whether a host's silence is attributed to a fault of the monitor.
+	// Its runs then do not end.
 	Blind func(*fleet.Host) bool
 	// Incidents, if set, lists the open and past incidents.
 	Incidents func(yield func(Incident) bool)

@@ -70,13 +70,18 @@ func rectangle(path []byte, x, y, width, height int) []byte {
 }
 
 func circle(path []byte, x, y, radius int) []byte {
-	return fmt.Appendf(path, "M%d %da%[3]d %[3]d 0 1 0 %[4]d 0a%[3]d %[3]d 0 1 0-%[4]d 0z", x-radius, y, radius, 2*radius)
+	return fmt.Appendf(path, "M%d %da%[3]d %[3]d 0 1 0 %[4]d 0a%[3]d %[3]d 0 1 0-%[4]d 0z",
+		x-radius, y, radius, 2*radius)
 }
 
 // Plane draws the chips at one z. In a thumbnail a chip is tiny, so each fault gets a ring around it.
 func (p Picture) Plane(z int, thumbnail bool) Plane {
 	shape := p.Geometry.Shape
-	plane := Plane{Z: z, Width: p.offset(0, shape[0]-1) + cellSize + margin/2, Height: p.offset(1, shape[1]-1) + cellSize + margin/2}
+	plane := Plane{
+		Z:      z,
+		Width:  p.offset(0, shape[0]-1) + cellSize + margin/2,
+		Height: p.offset(1, shape[1]-1) + cellSize + margin/2,
+	}
 	plane.Blocks = p.blocks(z)
 	plane.add("cube", p.cubes())
 	p.outline(&plane, thumbnail)

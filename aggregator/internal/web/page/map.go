@@ -20,7 +20,8 @@ const maxLargeChips = 512
 
 // sliceMap is a slice's planes, or the cards of a host that has no coordinates.
 type sliceMap struct {
-	// Large and Thumbnails hold rows of planes, with a cube's four to a row. Thumbnails is empty if Large has all planes.
+	// Large and Thumbnails hold rows of planes, with a cube's four to a row.
+	// Thumbnails is empty if Large has all planes.
 	Large, Thumbnails [][]plane
 	// PerPlane counts the blocks of a plane, for Page Up and Page Down.
 	PerPlane int
@@ -158,7 +159,8 @@ func (m *sliceMap) drawPlanes(snap *viewmodel.Snapshot, picture drawing.Picture,
 		if asked := here.Query.Get("z"); asked != "" {
 			n, err := strconv.Atoi(asked)
 			if err != nil || n < 0 || n >= len(planes) {
-				return fmt.Errorf("%s has the planes 0 to %d, not %q", snap.GetFocus(), len(planes)-1, plaintext.Clip(asked, 100))
+				return fmt.Errorf("%s has the planes 0 to %d, not %q",
+					snap.GetFocus(), len(planes)-1, plaintext.Clip(asked, 100))
 			}
 			z = n
 		}

@@ -51,7 +51,8 @@ func (s *site) pastSlice(p *pageData) error {
 
 // lastEnded returns the run that ended last. It is nil if there is none, or if one is running.
 func lastEnded(runs []*fleetv1.Run) *fleetv1.Run {
-	if len(runs) == 0 || slices.ContainsFunc(runs, func(r *fleetv1.Run) bool { return r.GetOutcome() == runtext.Running }) {
+	if len(runs) == 0 ||
+		slices.ContainsFunc(runs, func(r *fleetv1.Run) bool { return r.GetOutcome() == runtext.Running }) {
 		return nil
 	}
 	return slices.MaxFunc(runs, func(a, b *fleetv1.Run) int {
