@@ -29,7 +29,7 @@ func (h *Host) admit(report *fleetv1.Report, now time.Time) bool {
 			return false
 		}
 		timeout := 3 * max(h.Interval(), time.Second)
-		currentStillReports := !h.Report.GetGoodbye() && now.Sub(h.LastHeard) < timeout
+		currentStillReports := !h.SaidGoodbye && now.Sub(h.LastHeard) < timeout
 		if currentStillReports {
 			h.Contested.note(now, next, h.describeRival(report), timeout)
 			return false
@@ -51,7 +51,7 @@ func (h *Host) describeRival(report *fleetv1.Report) string {
 func (inv *Inventory) emitAgentEvents(h *Host, before *fleetv1.Report, rebooted bool) {
 	switch agent := h.Report.GetAgent(); {
 	case before == nil: // HostJoined waits until the host's slice is known
-	case h.Report.GetGoodbye():
+	case h.SaidGoodbye:
 		inv.emitHostEvent(AgentStopped, h, "the agent shut down cleanly")
 	case rebooted:
 		inv.emitHostEvent(HostRebooted, h, "rebooted")
@@ -75,7 +75,7 @@ func (h *Host) machine() machine {
 // clearStopped removes a host from Inventory.stopped. Call it before changing the host's identity, from which the
 // map's key is made.
 func (inv *Inventory) clearStopped(h *Host) {
-	if h.Report.GetGoodbye() && inv.stopped[h.machine()] == h {
+	if h.SaidGoodbye && inv.stopped[h.machine()] == h {
 		delete(inv.stopped, h.machine())
 	}
 }
@@ -84,9 +84,9 @@ func (inv *Inventory) clearStopped(h *Host) {
 // retires that host when the same machine then appears as a new one.
 func (inv *Inventory) followRename(h *Host) {
 	switch old := inv.stopped[h.machine()]; {
-	case h.Report.GetGoodbye() && h.InstanceID != "":
+	case h.SaidGoodbye && h.InstanceID != "":
 		inv.stopped[h.machine()] = h
-	case old != nil && old.Report.GetGoodbye() && h.FirstHeard.After(old.LastHeard):
+	case old != nil && old.SaidGoodbye && h.FirstHeard.After(old.LastHeard):
 		inv.retire(old, "renamed to "+h.Name)
 	}
 }

@@ -61,7 +61,7 @@ func (h *Host) digest(summary hostSummary, slots *slotDigests) recordDigest {
 
 	addToDigest(&digest.rest, summary)
 	addToDigest(&digest.rest, h.signsDigest.rest)
-	addToDigest(&digest.rest, h.Report.GetGoodbye())
+	addToDigest(&digest.rest, h.SaidGoodbye)
 	for _, offset := range h.offsets {
 		addToDigest(&digest.rest, offset)
 	}

@@ -16,9 +16,11 @@ type Host struct {
 	InstanceID string
 	Slice      *Slice
 
+	// Every pass over the fleet asks whether each host is up. The fields that decide it are the last of Persistence and
+	// the first of Observations, so that they share a cache line.
+	Persistence
 	Observations
 	Verdicts
-	Persistence
 }
 
 // Observations is what a host's own reports have shown. It changes when one is applied, or a peer's copy is merged.
@@ -43,9 +45,11 @@ type Observations struct {
 
 // Reception is what has arrived from a host, and when.
 type Reception struct {
+	// SaidGoodbye says that the latest report was the last of an agent that stopped cleanly.
+	SaidGoodbye           bool
+	LastHeard, FirstHeard time.Time
 	// Report is the latest one.
-	Report                *fleetv1.Report
-	FirstHeard, LastHeard time.Time
+	Report *fleetv1.Report
 	// Detail is the latest detail message from the current agent, still encoded, or nil.
 	Detail      []byte
 	DetailHeard time.Time
@@ -123,12 +127,12 @@ type Verdicts struct {
 // Persistence says how a host relates to its stored record and to the peers' copies. Loading, saving and merging
 // write it.
 type Persistence struct {
-	// Restored says that the host was read from storage, and has not been heard since.
-	Restored bool
-	PeerState
-
 	// saved and shared describe the record that was last stored, and the one that the peers were last given.
 	saved, shared savedAs
+
+	PeerState
+	// Restored says that the host was read from storage, and has not been heard since.
+	Restored bool
 }
 
 // Declared is what one host says about its slice.

@@ -116,7 +116,7 @@ func decodeHost(value []byte, now time.Time) (*Host, hostRecord, error) {
 func (r hostRecord) host(report *fleetv1.Report, now time.Time) *Host {
 	observed := Observations{
 		Reception: Reception{
-			Report: report, FirstHeard: r.FirstHeard, LastHeard: r.LastHeard,
+			Report: report, SaidGoodbye: report.GetGoodbye(), FirstHeard: r.FirstHeard, LastHeard: r.LastHeard,
 			reportedAt: r.LastHeard, reportBytes: footprintOf(report, len(r.Report)).bytes,
 		},
 		Identity: Identity{
@@ -157,7 +157,7 @@ func (inv *Inventory) attach(h *Host, r hostRecord) {
 		inv.OnRecord(h.Report)
 	}
 	h.rememberedBlock = r.Remembered
-	if h.Report.GetGoodbye() {
+	if h.SaidGoodbye {
 		inv.followRename(h)
 	}
 }

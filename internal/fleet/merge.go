@@ -38,7 +38,7 @@ func (inv *Inventory) MergeHost(value []byte, up func(*Host) bool, now time.Time
 		} else if r.Gone && !up(h) && !r.LastHeard.Before(h.reportedAt.Add(-arrivalSkew)) {
 			// The peer heard as much as we did, and has already given the host up.
 			h.LastHeard = Earlier(h.LastHeard, r.LastHeard)
-			h.LostByPeer = !h.Report.GetGoodbye()
+			h.LostByPeer = !h.SaidGoodbye
 		}
 		h.merge(theirs)
 		peerKnowsLess := theirs.merge(h)
@@ -126,7 +126,7 @@ func (h *Host) olderThan(theirs *Host) bool {
 // setPeerObserved marks a host as known only from a peer's copy. A copy is as old as the host's last change, and not
 // its last report. So a host that the peer has not given up counts as heard now.
 func (h *Host) setPeerObserved(r hostRecord, now time.Time) {
-	h.PeerState = PeerState{PeerObserved: true, LostByPeer: r.Gone && !h.Report.GetGoodbye()}
+	h.PeerState = PeerState{PeerObserved: true, LostByPeer: r.Gone && !h.SaidGoodbye}
 	if !r.Gone {
 		h.LastHeard = now
 	}
@@ -168,7 +168,7 @@ func (inv *Inventory) overwrite(h, theirs *Host, r hostRecord, now time.Time) {
 		inv.releaseHeldEvents(h)
 	}
 	h.rememberedBlock = theirs.rememberedBlock
-	if h.Report.GetGoodbye() {
+	if h.SaidGoodbye {
 		inv.followRename(h)
 	}
 }

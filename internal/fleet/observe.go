@@ -15,7 +15,7 @@ func (inv *Inventory) observe(h *Host, report *fleetv1.Report, repeat bool, now 
 	heardBefore := Earlier(cmp.Or(h.LastHeard, now), now)
 	h.forgetEarlierAgent(report, now)
 	h.noteMissedReports(report, now)
-	h.Report = report
+	h.Report, h.SaidGoodbye = report, report.GetGoodbye()
 	h.LastHeard, h.reportedAt = now, now
 	h.Restored = false
 	h.PeerState = PeerState{}

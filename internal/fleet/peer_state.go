@@ -10,15 +10,15 @@ import (
 
 // PeerState is what is known of a host only through other aggregators. The host's next report clears it.
 type PeerState struct {
+	// newerCopy is a peer's copy that is newer than the last report heard here. See MergeNewerCopies.
+	newerCopy []byte
+
 	// PeerObserved says that the latest news of the host came from a peer.
 	PeerObserved bool
 	// LostByPeer says that a peer that had the same last report has already declared the host lost.
 	LostByPeer bool
 	// SilentSincePartition says that the host fell silent as the cluster split, and may be heard on the other side.
 	SilentSincePartition bool
-
-	// newerCopy is a peer's copy that is newer than the last report heard here. See MergeNewerCopies.
-	newerCopy []byte
 }
 
 // Key is a hash of the host's identity. It is the same on every aggregator.
@@ -74,7 +74,7 @@ func (h *Host) MissedReportsKey(now time.Time) uint64 {
 // NoteHeardByPeer records that a peer got a report from the host at the given time.
 func (h *Host) NoteHeardByPeer(at time.Time) {
 	// A host that said goodbye stays stopped until a copy with its new agent's report arrives.
-	if at.Sub(h.reportedAt) > arrivalSkew && !h.Report.GetGoodbye() {
+	if at.Sub(h.reportedAt) > arrivalSkew && !h.SaidGoodbye {
 		h.LastHeard, h.reportedAt = at, at
 		h.Restored = false
 		h.PeerState = PeerState{PeerObserved: true, newerCopy: h.newerCopy}

@@ -22,7 +22,7 @@ func (inv *Inventory) retireReplaced(s *Slice, state HostStates) *Slice {
 	silent = slices.DeleteFunc(silent, func(old *Host) bool {
 		// When two machines report under one name, an operator resolves the conflict by stopping the agent on one of
 		// them.
-		gaveUpName := old.Report.GetGoodbye() && slices.ContainsFunc(inv.byName[old.Name], func(h *Host) bool {
+		gaveUpName := old.SaidGoodbye && slices.ContainsFunc(inv.byName[old.Name], func(h *Host) bool {
 			return h.Slice == s && h.FirstHeard.Before(old.LastHeard) && state(h) == fleetv1.HostState_HOST_STATE_UP
 		})
 		if gaveUpName {

@@ -91,7 +91,7 @@ func (inv *Inventory) share(h *Host, summary hostSummary, digest recordDigest, v
 		stamp = stamp.Add(arrivalSkew)
 	}
 	// What came from a peer is not sent back, unless this aggregator is the one that found the host lost.
-	foundLostHere := summary.Gone && !h.Report.GetGoodbye()
+	foundLostHere := summary.Gone && !h.SaidGoodbye
 	if !h.LostByPeer && (!h.PeerObserved || foundLostHere) {
 		firstHand := !h.Restored && !h.PeerObserved && h.newerCopy == nil
 		inv.copies = append(inv.copies, Copy{Key: key, Stamp: stamp, Value: value, FirstHand: firstHand})

@@ -30,7 +30,7 @@ func (v View) Holders(of []*fleet.Slice) (groups []*fleetv1.HolderGroup, uncheck
 			case up && !h.Read(fleetv1.Source_SOURCE_HOLDERS):
 				state := h.Source(fleetv1.Source_SOURCE_HOLDERS).GetState()
 				notes.Add("not all processes can be seen ("+vocab.Word(state)+")", h.Name)
-			case !up && !v.knownDown(h) && (len(h.Running()) == 0 || h.Report.GetGoodbye()):
+			case !up && !v.knownDown(h) && (len(h.Running()) == 0 || h.SaidGoodbye):
 				notes.Add("the host is "+vocab.Word(v.Clock.Host(h)), h.Name)
 			}
 		}
@@ -78,7 +78,7 @@ func (v View) holderGroups(s *fleet.Slice, survey *job.Survey, judged jobStatusC
 	index := map[holderGroupKey]*fleetv1.HolderGroup{}
 	chips := map[*fleetv1.HolderGroup][]*fleet.Slot{}
 	for _, h := range s.Hosts {
-		if v.knownDown(h) || h.Report.GetGoodbye() { // a goodbye lists no holders
+		if v.knownDown(h) || h.SaidGoodbye { // a goodbye lists no holders
 			continue
 		}
 		for _, j := range survey.On(h) {

@@ -82,7 +82,7 @@ func (v View) holding(hosts ...*fleet.Host) *fleetv1.Holding {
 	var others map[fleet.JobName]bool
 	found := false
 	for _, host := range hosts {
-		if !v.Clock.Up(host) && (!allSilent || v.knownDown(host) || host.Report.GetGoodbye()) {
+		if !v.Clock.Up(host) && (!allSilent || v.knownDown(host) || host.SaidGoodbye) {
 			continue
 		}
 		for _, name := range host.Running() {

@@ -53,7 +53,7 @@ func (c Clock) overdueAfterNotice(h *fleet.Host) bool {
 // byItsReports gives the state of a host that is not up, without regard to notices and preemption.
 func (c Clock) byItsReports(h *fleet.Host) fleetv1.HostState {
 	switch {
-	case h.Report.GetGoodbye():
+	case h.SaidGoodbye:
 		return fleetv1.HostState_HOST_STATE_STOPPED
 	case h.LostByPeer || !h.SilentSincePartition && c.Silent(h):
 		return fleetv1.HostState_HOST_STATE_LOST
@@ -83,7 +83,7 @@ func (c Clock) Up(h *fleet.Host) bool { return !h.PeerObserved && c.Heard(h) }
 func (c Clock) Heard(h *fleet.Host) bool {
 	age := c.Now.Sub(h.LastHeard)
 	// The first comparison decides for nearly all hosts, and spares a look at the agent's interval.
-	return !h.Restored && !h.Report.GetGoodbye() && (age < c.Stale || age < c.StaleAfter(h))
+	return !h.Restored && !h.SaidGoodbye && (age < c.Stale || age < c.StaleAfter(h))
 }
 
 // UnderNotice reports whether a notice from the cloud covered the host when it was last heard.

@@ -21,6 +21,8 @@ type faults struct {
 	hosts   []*simhost.Host
 	pager   *simfleet.Pager
 	setDead func(host, chip int, dead bool)
+	// pause is added to faultGap. Whole seconds keep the deaths spread as evenly.
+	pause time.Duration
 	// count is how many chips have died so far.
 	count int
 }
@@ -51,7 +53,7 @@ func (f *faults) time(t testing.TB, n int) (times []time.Duration) {
 	read, began := len(f.pager.Pages()), time.Now()
 	firings := 0
 	for killed := 0; killed < n || len(unpaged) > 0; time.Sleep(10 * time.Millisecond) {
-		if killed < n && time.Since(began) >= time.Duration(killed)*faultGap {
+		if killed < n && time.Since(began) >= time.Duration(killed)*(faultGap+f.pause) {
 			d := death{host: f.count % len(f.hosts), chip: f.count / len(f.hosts) % chipsPerHost, at: time.Now()}
 			f.setDead(d.host, d.chip, true)
 			unpaged = append(unpaged, d)

@@ -17,7 +17,9 @@ const scrapeInterval = 5 * time.Second
 func manyPods(t testing.TB, s scale) {
 	t.Helper()
 	need(t)
-	w := newWork(t, s.acceleratorType, s.topology, s.realAgents)
+	// Ten pods leave little of two cores, so there are fewer real agents than for one pod, and their faults come slower.
+	w := newWork(t, s.acceleratorType, s.topology, max(s.realAgents*3/8, 2))
+	count := max(s.faults/2, 1)
 	chips := fmt.Sprint(s.pods*w.chips(), " chips")
 
 	part(t, "cost", func(t testing.TB) {
@@ -50,7 +52,9 @@ func manyPods(t testing.TB, s scale) {
 		at := a.awaitHistory(t, s.pods*w.chips())
 		a.checkQuiet(t)
 		faults := faultsOn(t, w.Hosts, a.pager)
-		alone := faults.time(t, s.faults)
+		faults.pause = time.Second
+		alone := faults.time(t, count)
+		t.Log("with no readers:", alone)
 
 		var screens []*atomic.Int64
 		for i := range s.viewersOfPods {
@@ -60,14 +64,15 @@ func manyPods(t testing.TB, s scale) {
 		stopScraping := inLoops(t, scrapeInterval, a.scrape)
 		stopQuerying := a.queryInLoops(t, "chips -o json --at "+at)
 		began, before := time.Now(), a.cpu(t)
-		watched := faults.time(t, s.faults)
+		watched := faults.time(t, count)
+		t.Log("with readers:", watched)
 		cores := (a.cpu(t) - before).Seconds() / time.Since(began).Seconds()
 		a.profile(t, "many with readers", s.window)
 		scrapes, queries := stopScraping(), stopQuerying()
 		awaitDrawing(t, screens...)
 
 		for _, p := range []float64{50, 99} {
-			work := fmt.Sprint(chips, " with readers: dead chip to webhook, p", p, " of ", s.faults)
+			work := fmt.Sprint(chips, " with readers: dead chip to webhook, p", p, " of ", count)
 			results.within(work, ms(percentile(watched, p)), "with none", ms(percentile(alone, p)), 1.2)
 		}
 		results.note("the readers",

@@ -77,7 +77,15 @@ func (a *Agents) run(ctx context.Context, c *connection) {
 	}
 }
 
+// sharing lets one shared connection report at a time. Otherwise those of ten pods would fill the scheduler's queue for
+// so long that real agents in this process missed the deadline for their reads.
+var sharing sync.Mutex
+
 func (a *Agents) report(c *connection) (link *transport.Link, detailsDue []*Host, checkDue bool) {
+	if len(c.hosts) > 1 {
+		sharing.Lock()
+		defer sharing.Unlock()
+	}
 	c.reporting.Lock()
 	defer c.reporting.Unlock()
 	link = c.link.Load()

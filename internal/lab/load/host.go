@@ -21,7 +21,10 @@ type Host struct {
 
 	mu     sync.Mutex
 	report *fleetv1.Report
-	detail []byte
+	// stable is the encoding of the fields of report that advance leaves alone. Set it to nil after changing one.
+	stable  []byte
+	subject string
+	detail  []byte
 	// schedule says when the detail message is sent.
 	schedule transport.DetailSchedule
 	random   *rand.Rand
@@ -52,7 +55,8 @@ func (t Template) Hosts(slice string, like []*simhost.Host) (hosts []*Host, err 
 		}
 		hosts = append(hosts, &Host{
 			Name: machine.Name, report: report, detail: detail,
-			random: rand.New(rand.NewPCG(uint64(sim.Worker), 0)), dead: make([]bool, len(report.Chips)),
+			subject: transport.ReportSubject(slice, machine.Name),
+			random:  rand.New(rand.NewPCG(uint64(sim.Worker), 0)), dead: make([]bool, len(report.Chips)),
 		})
 	}
 	return hosts, nil
@@ -79,7 +83,29 @@ func (h *Host) send(link *transport.Link) (detailDue, checkDue bool, err error) 
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.advance()
-	return h.schedule.Due(h.report), transport.CheckDue(h.report), publish(link, h.report)
+	data, err := h.encode()
+	if err == nil {
+		err = link.Publish(h.subject, data)
+	}
+	return h.schedule.Due(h.report), transport.CheckDue(h.report), err
+}
+
+// encode returns the report's encoding, which is valid until the next call. Only the fields that advance changes are
+// encoded each time, as whole reports would take half a core for ten pods. Protobuf allows any order of fields.
+func (h *Host) encode() (data []byte, err error) {
+	if h.stable == nil {
+		r := proto.CloneOf(h.report)
+		r.Machine, r.Sequence, r.SampledUnixMs, r.Devices, r.Cores = nil, 0, 0, nil, nil
+		if h.stable, err = proto.Marshal(r); err != nil {
+			return nil, err
+		}
+	}
+	r := h.report
+	data, err = proto.MarshalOptions{}.MarshalAppend(h.stable, &fleetv1.Report{
+		Machine: r.Machine, Sequence: r.Sequence, SampledUnixMs: r.SampledUnixMs, Devices: r.Devices, Cores: r.Cores,
+	})
+	h.stable = data[:len(h.stable)] // keeps the buffer if it has grown
+	return data, err
 }
 
 func (h *Host) sendDetail(link *transport.Link) error {
@@ -88,16 +114,12 @@ func (h *Host) sendDetail(link *transport.Link) error {
 
 func (h *Host) sayGoodbye(link *transport.Link) error {
 	r := h.report
-	return publish(link, &fleetv1.Report{
+	data, err := proto.Marshal(&fleetv1.Report{
 		Machine: r.Machine, Membership: r.Membership, ChipsExpected: r.ChipsExpected, Agent: r.Agent, Sequence: r.Sequence + 1,
 		SampledUnixMs: time.Now().UnixMilli(), Goodbye: true,
 	})
-}
-
-func publish(link *transport.Link, report *fleetv1.Report) error {
-	data, err := proto.Marshal(report)
 	if err != nil {
 		return err
 	}
-	return link.Publish(transport.ReportSubject(report.Membership.Name, report.Machine.Name), data)
+	return link.Publish(h.subject, data)
 }

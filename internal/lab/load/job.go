@@ -15,6 +15,7 @@ func (h *Host) StopJob() (launch func(at time.Time)) {
 	defer h.mu.Unlock()
 	r := h.report
 	busy := proto.CloneOf(r)
+	h.stable = nil
 	r.Devices, r.Cores, r.Holders = nil, nil, nil
 	// As an agent reports it: libtpu is absent, and so it is not asked for its cores.
 	r.Sources = slices.DeleteFunc(proto.CloneOf(r).Sources, func(s *fleetv1.SourceStatus) bool {
@@ -32,6 +33,7 @@ func (h *Host) StopJob() (launch func(at time.Time)) {
 			holder.StartedUnix = new(at.Unix())
 		}
 		r := h.report
+		h.stable = nil
 		r.Devices, r.Cores, r.Holders, r.Sources = busy.Devices, busy.Cores, busy.Holders, busy.Sources
 	}
 }

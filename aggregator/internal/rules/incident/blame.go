@@ -41,7 +41,7 @@ func blameHostLoss(ec *evalContext, _ *group, m *member) []blame {
 		b.excuse = reliability.Refused
 	case ec.UnderNotice(h) && h.Notice.First.Sub(h.LastHeard) < recentNotice:
 		b.excuse = excuseOfNotice(h.Notice)
-	case h.Report.GetGoodbye(), othersFollowed && h.Slice.Stopped:
+	case h.SaidGoodbye, othersFollowed && h.Slice.Stopped:
 		b.excuse = reliability.Stopped
 	case othersFollowed && ec.preempted(h):
 		b.excuse = reliability.Preempted

@@ -78,7 +78,7 @@ func lossHurtsNoJob(ec *evalContext, g *group) string {
 // sliceIsFree reports whether every chip of a slice is known to be free. For a lost host, its last report counts.
 func sliceIsFree(s *fleet.Slice) bool {
 	for _, host := range s.Hosts {
-		if host.Report.GetGoodbye() || lastKnownFree(host) {
+		if host.SaidGoodbye || lastKnownFree(host) {
 			continue
 		}
 		for _, slot := range host.Slots {
@@ -126,7 +126,7 @@ func recordHostLoss(ec *evalContext, s subject) facts {
 	case ec.UnderNotice(host):
 		f.Summary = host.Name + " has not come back from maintenance"
 		sign = "away"
-	case host.Report.GetGoodbye():
+	case host.SaidGoodbye:
 		f.Summary = "the agent on " + host.Name + " was stopped, but the rest of its slice is still running"
 		sign = "stopped"
 	}

@@ -53,7 +53,7 @@ func recordSliceLoss(ec *evalContext, s subject) facts {
 		f.Summary = fmt.Sprintf("all %d hosts of slice %s have stopped reporting", len(slice.Hosts), slice.Label)
 		f.Evidence = []string{"no reports " + ec.sinceText(slice.LastHeard) + ", with no notice from the cloud"}
 	}
-	if stopped := filterHosts(slice.Hosts, func(h *fleet.Host) bool { return h.Report.GetGoodbye() }); len(stopped) > 0 {
+	if stopped := filterHosts(slice.Hosts, func(h *fleet.Host) bool { return h.SaidGoodbye }); len(stopped) > 0 {
 		f.Evidence = append(f.Evidence, vocab.Count(len(stopped), "host")+" shut down cleanly")
 	}
 	if slice.Hosts[0].Restored {

@@ -87,7 +87,7 @@ func (t *Tracker) count(c health.Clock, r *entry) memberStates {
 		case t.isAwaited(c, m):
 			n.awaited++
 			n.lastHeard = fleet.Later(n.lastHeard, m.lastSeenAt)
-			if m.machine == nil || !m.machine.Report.GetGoodbye() {
+			if m.machine == nil || !m.machine.SaidGoodbye {
 				n.stale++
 			}
 		case m.lastSeenAt.Before(r.survivedUntil) && n.holding > 0:
