@@ -56,9 +56,9 @@ func (l *stepLoop) run(ctx context.Context) {
 
 // step runs one step, publishes its commit, and returns the time until the next.
 func (l *stepLoop) step() time.Duration {
-	began := time.Now()
 	commit := l.engine.Step()
-	took := time.Since(began)
+	// That leaves out the wait for the lock. Otherwise a reader's hold would lengthen the pause threefold.
+	took := time.Since(commit.At)
 	l.feed.Publish(commit)
 	untilDue := nothingDue
 	if due := l.engine.NextDue(); !due.IsZero() {

@@ -15,6 +15,7 @@ import (
 // Commit is all that has happened from one step to the next. Its incidents have been handed to
 // the State, but may not be on disk yet. Sinks share it, and must not change it.
 type Commit struct {
+	// At is when the step got the lock.
 	At time.Time
 	// Incidents holds each one that opened, escalated or ended, or whose silence or acknowledgement changed.
 	Incidents []incident.Incident

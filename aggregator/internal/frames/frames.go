@@ -52,9 +52,13 @@ type frame struct {
 	tick      time.Time
 	revisions uint64
 	parts     map[any]part
+	// next is the frame that replaced this one, or nil.
+	next *frame
+	// hasLines says that lines has been filled.
+	hasLines bool
 	// lines is used only within the viewers' budget, which admits one reader at a time.
 	lines query.ScreenCache
-	// trends is the latest value of lines.Trends, for the next frame.
+	// trends are the latest that were built, in this frame or an earlier one.
 	trends query.Trends
 }
 
@@ -84,8 +88,7 @@ func (s *Source) frame() (*frame, engine.Version) {
 	}
 	f := &frame{tick: tick, revisions: version.Revisions, parts: map[any]part{}}
 	if last != nil {
-		f.trends = last.trends
-		f.lines.Trends = last.trends
+		f.trends, last.next = last.trends, f
 		s.release.Stop()
 	}
 	s.current = f
@@ -125,7 +128,9 @@ type request[V any] struct {
 	key    any
 	// withAllReports refuses a part that lacks a report which arrived before the request.
 	withAllReports bool
-	build          func(*frame, query.View) (V, error)
+	// needsLines says that build uses the frame's lines.
+	needsLines bool
+	build      func(*frame, query.View) (V, error)
 }
 
 // share returns a part of the current frame, and builds it if there is none. An error is not kept.
@@ -148,6 +153,9 @@ func share[V any](ctx context.Context, s *Source, r request[V]) (value V, err er
 	waitErr := r.budget.Spend(ctx, func() {
 		// While this reader waited, another may have built the part, and a new frame may have begun.
 		f, version := s.frame()
+		if r.needsLines {
+			f = s.frameWithLines(asked, f)
+		}
 		if foundIn(f) || foundIn(asked) {
 			return
 		}

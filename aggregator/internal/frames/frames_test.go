@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -119,6 +120,31 @@ func TestScreensAndPagesShareLinesAndTheTrendsOutlastAFrame(t *testing.T) {
 	testutil.Equal(t, "the trends then", next.TrendsBuiltAt, first.TrendsBuiltAt)
 	r.reportAfter(4*time.Second, r.reports...)
 	testutil.Equal(t, "the trends after 5 s", r.screen("s0").TrendsBuiltAt, r.now)
+}
+
+func TestViewersThatQueueShareLinesThatOutlastTheirTick(t *testing.T) {
+	testutil.WithFakeClock(t, func(t *testing.T) {
+		r := newRig(t, 3, 2, 2, 300)
+		building := make(chan struct{})
+		r.onPause = func() { <-building }
+		screens := make([]Screen, 3)
+		var viewers sync.WaitGroup
+		for i := range screens {
+			viewers.Go(func() { screens[i] = r.screen(fmt.Sprint("s", i)) })
+		}
+		synctest.Wait()
+		r.reportAfter(Tick, r.reports...)
+		close(building)
+		viewers.Wait()
+		line := screens[0].Message().Slices[0]
+		for i, screen := range screens {
+			testutil.Equal(t, "the focus", screen.Message().Focus, fmt.Sprint("s", i))
+			testutil.Equal(t, "the same line", screen.Message().Slices[0] == line, true)
+		}
+		later := r.screen("s0")
+		testutil.Equal(t, "the same line for who asks later", later.Message().Slices[0] == line, false)
+		testutil.Equal(t, "the same trends", later.TrendsBuiltAt, screens[0].TrendsBuiltAt)
+	})
 }
 
 func TestAnIncidentAndACommandShowAtOnce(t *testing.T) {

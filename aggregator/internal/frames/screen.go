@@ -47,8 +47,9 @@ type screenKey struct{ slice, host, instanceID string }
 // Screen returns the screen that a request asks for. All who ask for it in one frame get the same.
 func (s *Source) Screen(ctx context.Context, r *fleetv1.WatchScreenRequest) (Screen, error) {
 	return share(ctx, s, request[Screen]{
-		budget: s.viewers,
-		key:    screenKey{r.GetSlice(), r.GetHost(), r.GetInstanceId()},
+		budget:     s.viewers,
+		key:        screenKey{r.GetSlice(), r.GetHost(), r.GetInstanceId()},
+		needsLines: true,
 		build: func(f *frame, v query.View) (Screen, error) {
 			return newScreen(s.fillLines(f, v), r, &f.lines), nil
 		},
@@ -60,8 +61,10 @@ func (s *Source) Screen(ctx context.Context, r *fleetv1.WatchScreenRequest) (Scr
 func (s *Source) ChooseScreen(
 	ctx context.Context, choose func(query.View) (*fleetv1.WatchScreenRequest, error),
 ) (screen Screen, err error) {
+	asked, _ := s.frame()
 	waitErr := s.viewers.Spend(ctx, func() {
-		f, _ := s.frame()
+		current, _ := s.frame()
+		f := s.frameWithLines(asked, current)
 		s.readInTurns(func(v query.View) {
 			v = s.fillLines(f, v)
 			var r *fleetv1.WatchScreenRequest
@@ -74,12 +77,37 @@ func (s *Source) ChooseScreen(
 	return screen, cmp.Or(waitErr, err)
 }
 
-// fillLines builds a frame's lines in turns, and returns a view that keeps the lock.
-func (s *Source) fillLines(f *frame, v query.View) query.View {
-	f.lines.Fill(v)
+// frameWithLines chooses the frame for a viewer that has waited its turn since the frame asked. That is the latest
+// frame since then whose lines are built, or else the current one.
+//
+// The lines of a large fleet can use up the budget until the next frame. If each viewer in the queue then built them
+// anew, the last would wait for a minute.
+func (s *Source) frameWithLines(asked, current *frame) *frame {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f.trends = f.lines.Trends
+	chosen := current
+	for f := asked; f != nil; f = f.next {
+		if f.hasLines {
+			chosen = f
+		}
+	}
+	return chosen
+}
+
+// fillLines builds a frame's lines in turns, and returns a view that keeps the lock.
+func (s *Source) fillLines(f *frame, v query.View) query.View {
+	s.mu.Lock()
+	f.lines.Trends = f.trends
+	s.mu.Unlock()
+
+	f.lines.Fill(v)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f.hasLines = true
+	for later := f; later != nil; later = later.next {
+		later.trends = f.lines.Trends
+	}
 	return v.WithoutTurns()
 }
 

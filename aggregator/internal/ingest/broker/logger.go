@@ -25,10 +25,12 @@ func newLogger(log *slog.Logger) *logger { return &logger{log: log, fatal: make(
 
 var (
 	// routine matches the messages that a peer causes by being down or new, or that we log better elsewhere. The last
+	// but one is for a host with only a loopback address, and concerns addresses that are never advertised. The last
 	// is a warning about InsecureSkipVerify, which does not apply because package creds verifies the peer itself.
 	routine = regexp.MustCompile(`Error trying to connect to route|Stale Connection|authentication error|` +
 		`cluster name .*fleetmon-alone-|` +
 		`rid:\d+.*TLS.*(timeout|EOF|reset by peer|closed network|broken pipe)|` +
+		`Address .* can not be resolved properly|` +
 		`TLS certificate chain and hostname of solicited routes`)
 	// numbers are what differs between repeats: addresses, ports and counts.
 	numbers = regexp.MustCompile(`\d+`)
