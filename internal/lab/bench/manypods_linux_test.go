@@ -54,7 +54,13 @@ func manyPods(t testing.TB, s scale) {
 		faults := faultsOn(t, w.Hosts, a.pager)
 		faults.pause = time.Second
 		alone := faults.time(t, count)
-		t.Log("with no readers:", alone)
+		compare := func(readers string) {
+			watched := faults.time(t, count)
+			for _, p := range []float64{50, 99} {
+				work := fmt.Sprint(chips, " with ", readers, ": dead chip to webhook, p", p, " of ", count)
+				results.within(work, ms(percentile(watched, p)), "with none", ms(percentile(alone, p)), 1.2)
+			}
+		}
 
 		var screens []*atomic.Int64
 		for i := range s.viewersOfPods {
@@ -62,19 +68,15 @@ func manyPods(t testing.TB, s scale) {
 			screens = append(screens, drawn)
 		}
 		stopScraping := inLoops(t, scrapeInterval, a.scrape)
+		compare("viewers and a scraper")
 		stopQuerying := a.queryInLoops(t, "chips -o json --at "+at)
 		began, before := time.Now(), a.cpu(t)
-		watched := faults.time(t, count)
-		t.Log("with readers:", watched)
+		compare("history queries too")
 		cores := (a.cpu(t) - before).Seconds() / time.Since(began).Seconds()
 		a.profile(t, "many with readers", s.window)
 		scrapes, queries := stopScraping(), stopQuerying()
 		awaitDrawing(t, screens...)
 
-		for _, p := range []float64{50, 99} {
-			work := fmt.Sprint(chips, " with readers: dead chip to webhook, p", p, " of ", count)
-			results.within(work, ms(percentile(watched, p)), "with none", ms(percentile(alone, p)), 1.2)
-		}
 		results.note("the readers",
 			fmt.Sprintf("%d viewers, %d scrapes, %d history queries", len(screens), scrapes, queries))
 		results.note("the aggregator meanwhile", usage{cores, a.measure(t, time.Millisecond).peakMiB})
