@@ -51,6 +51,8 @@ type Ingest interface {
 	// LastRefusal says why a host's reports have been refused since a time, or is empty.
 	LastRefusal(report *fleetv1.Report, since time.Time) string
 	TotalRefused() uint64
+	// Waiting counts the messages that are queued for the engine.
+	Waiting() int
 	// EnableProbation makes new host names wait, after a flood of them.
 	EnableProbation()
 	// ClearCache frees what is kept for each host.

@@ -5,6 +5,13 @@ import (
 	"github.com/fleetmon/fleetmon/internal/fleet"
 )
 
+// Between its turns, a reader pauses again while this many messages wait, as the report of a fault may be among them.
+// The number of pauses is limited, so that readers are still served during a flood.
+const (
+	longQueue = 50
+	maxPauses = 10
+)
+
 // ReadInTurns is Read with a view that has query.Turns. It calls pause whenever it has released the lock.
 func (e *Engine) ReadInTurns(pause func(), read func(query.View)) {
 	tx := e.lock()
@@ -34,8 +41,12 @@ func (t *turns) renewView() {
 func (t *turns) Next(hosts int, settle ...*fleet.Slice) query.View {
 	e := t.engine
 	if hosts > 0 && t.hosts > 0 && t.hosts+hosts > query.HostsPerTurn {
+		intake := e.tx.options.Ingest
 		e.mu.Unlock()
 		t.pause()
+		for pauses := 1; pauses < maxPauses && intake.Waiting() >= longQueue; pauses++ {
+			t.pause()
+		}
 		e.lock()
 		t.hosts = 0
 		t.renewView()

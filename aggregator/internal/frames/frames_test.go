@@ -216,6 +216,22 @@ func TestALargeFleetIsReadInTurnsWithTheSameResult(t *testing.T) {
 	}
 }
 
+func TestAReaderPausesLongerWhileReportsWait(t *testing.T) {
+	r := newRig(t, 2, 2, 2, 300)
+	pauses := 0
+	r.onPause = func() { pauses++ }
+	r.chips()
+	testutil.Equal(t, "pauses with no queue", pauses, 1)
+
+	r.reportAfter(time.Second, r.reports...)
+	for _, report := range r.reports[:100] {
+		r.Admit(transport.ReportSubject(report.Membership.Name, report.Machine.Name), 1000)
+	}
+	pauses = 0
+	r.chips()
+	testutil.Equal(t, "pauses with a queue that never shrinks", pauses, 10)
+}
+
 // BenchmarkFrame gives the time that the parts of a new frame take, and the longest hold of the engine's lock. Each
 // chip has 5 min of readings.
 func BenchmarkFrame(b *testing.B) {

@@ -21,6 +21,7 @@ type Pipeline struct {
 	now      func() time.Time
 	gate     *Gate
 	decoder  Decoder
+	waiting  atomic.Int64
 	accepted atomic.Uint64
 	refused  map[Reason]*atomic.Uint64
 }
@@ -38,11 +39,18 @@ func NewPipeline(now func() time.Time) *Pipeline {
 func (p *Pipeline) Admit(subject string, size int) *Refusal {
 	refusal := p.gate.Pass(subject, size, p.now())
 	p.count(refusal)
+	if refusal == nil {
+		p.waiting.Add(1)
+	}
 	return refusal
 }
 
+// Waiting counts the messages that have passed Admit, and have not reached Deliver yet.
+func (p *Pipeline) Waiting() int { return int(p.waiting.Load()) }
+
 // Deliver decodes a message that has passed Admit, and hands it to the target.
 func (p *Pipeline) Deliver(message transport.Message, target Target) *Refusal {
+	p.waiting.Add(-1)
 	if transport.IsDetail(message.Subject) {
 		refusal := deliverDetail(message, target)
 		p.count(refusal)
