@@ -25,7 +25,7 @@ func TestCheckFollowsWhatStopsALaunch(t *testing.T) {
 	await(0, "ok", check...)
 
 	testutil.Must(t, host.HoldLockFile())
-	await(1, "/tmp/libtpu_lockfile is held by pid 555, train.py of trainer", check...)
+	await(1, "/tmp/libtpu_lockfile is held by pid 555, train.py (user trainer)", check...)
 	await(0, "holds /tmp/libtpu_lockfile, and no chip", "ps")
 	testutil.Must(t, host.ReleaseLockFile())
 	await(0, "stale lock file", check...)

@@ -58,7 +58,7 @@ func TestAHangAcrossSlicesIsPagedWithItsSuspect(t *testing.T) {
 	suspect.HaltCores(simhost.Halt{RunID: 811})
 	page := f.AwaitPage("firing", "JobStalled", suspect)
 	testutil.Equal(t, "page", []string{page.Labels["slice"], page.Annotations["user"], page.Annotations["job"], page.Annotations["summary"]},
-		[]string{"right", simhost.User, "train.py", "train.py of trainer has stalled on 4 hosts of 2 slices; suspect right-w-1"})
+		[]string{"right", simhost.User, "train.py", "train.py (user trainer) has stalled on 4 hosts of 2 slices; suspect right-w-1"})
 	fleettest.Await(f, verdict{"stalled", []string{suspect.Name}}, "why", "left")
 	expectCtl(t, f, "top --once", 0, "suspect right-w-1")
 	// ps gives the suspect a row of its own.
@@ -82,7 +82,7 @@ func TestAHardwareErrorRefusesTheRelaunch(t *testing.T) {
 	testutil.Must(t, slice.StartJob())
 	f.Agents(slice.Hosts...)
 	expectCtl(t, f, "check s", 0)
-	expectCtl(t, f, "check s --free", 1, "held by train.py of trainer")
+	expectCtl(t, f, "check s --free", 1, "held by train.py (user trainer)")
 
 	host := slice.Hosts[2]
 	testutil.Must(t, host.Log("/dev/vfio/1: !!!! FATAL ERROR !!!! observed errors are: [USER, HARDWARE]"))

@@ -48,6 +48,6 @@ func TestAFreeHostRemembersItsLastJob(t *testing.T) {
 	f.Agents[0].EndJob()
 	f.Run(time.Minute)
 	job, at := f.Host(0).LastJob()
-	testutil.Equal(t, "job", job.String(), "train.py of ann")
+	testutil.Equal(t, "job", job.String(), "train.py (user ann)")
 	testutil.Equal(t, "last held", at, lastSeen)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetmon/fleetmon/internal/present/vocab"
 	"github.com/fleetmon/fleetmon/internal/transport"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
@@ -57,13 +58,8 @@ type JobName struct {
 	Link string `json:"link,omitempty"`
 }
 
-func (n JobName) String() string {
-	name := cmp.Or(n.Name, "an unnamed job")
-	if n.User == "" {
-		return name
-	}
-	return name + " of " + n.User
-}
+// String names the job in messages, as in "train.py (user ada)".
+func (n JobName) String() string { return vocab.WithUser(cmp.Or(n.Name, "an unnamed job"), n.User) }
 
 // Running lists the jobs that held the host's chips when that was last known.
 func (w *Work) Running() []JobName {

@@ -68,7 +68,7 @@ func TestAHostThatIsHeardLearnsOnlyWhatItsReportsCannotTell(t *testing.T) {
 	host := peer.Host(0)
 	testutil.Equal(t, "quarantine", host.Quarantine.Incident, "id")
 	testutil.Equal(t, "the dead chip's address", host.Slots[3].Address, "0000:00:07.0")
-	testutil.Equal(t, "jobs", fmt.Sprint(host.Running()), "[next.py of ann]")
+	testutil.Equal(t, "jobs", fmt.Sprint(host.Running()), "[next.py (user ann)]")
 	testutil.Equal(t, "up", peer.Clock.Up(host), true)
 }
 

@@ -100,7 +100,7 @@ func TestEachServiceGetsAnEventOnceAndKeepsNothingOpen(t *testing.T) {
 func TestTheBodiesOfAnEvent(t *testing.T) {
 	e := event.Event{
 		Key: "0123456789ab", Time: example().Started, Window: time.Minute, Kind: fleet.JobEnded, Slice: example().Slice,
-		Hosts: []string{"w-1", "w-2"}, Summary: "train.py of ada failed after 6h12m on 2 hosts: out of HBM", Users: []string{"ada"},
+		Hosts: []string{"w-1", "w-2"}, Summary: "train.py (user ada) failed after 6h12m on 2 hosts: out of HBM", Users: []string{"ada"},
 		Run: "5d1c0e7a92b4", Job: "train.py", Outcome: "failed", Blame: "job", NextStep: "Use a smaller batch.",
 	}
 	for name, s := range services {

@@ -45,10 +45,10 @@ func TestWhatStopsALaunch(t *testing.T) {
 		"a full disk, only checked": {fault{nil, fillDisk, 1}, false, "ok", "", full},
 		"an unread disk":            {fault{end, failSource(fleetv1.Source_SOURCE_DISK), 1}, true, "unknown", "whether the disks are full", ""},
 		"an agent that reads none":  {fault{end, nil, 1}, true, "ok", "", ""},
-		"a held lock":               {fault{end, held, 1}, true, "warning", "libtpu_lockfile is held by pid 555, prepare.py of bo", ""},
+		"a held lock":               {fault{end, held, 1}, true, "warning", "libtpu_lockfile is held by pid 555, prepare.py (user bo)", ""},
 		"a held lock, only checked": {fault{end, held, 1}, false, "ok", "", ""},
-		"the lock of a running job": {fault{nil, holdLockFile("ann", "train.py"), 1}, true, "warning", "held by train.py of ann", ""},
-		"a holder with a title":     {fault{setTitle, nil, 1}, true, "warning", "held by VLLM::EngineCore of ann", ""},
+		"the lock of a running job": {fault{nil, holdLockFile("ann", "train.py"), 1}, true, "warning", "held by train.py (user ann)", ""},
+		"a holder with a title":     {fault{setTitle, nil, 1}, true, "warning", "held by VLLM::EngineCore (user ann)", ""},
 		"a stale lock":              {fault{end, leaveLockFile, 1}, true, "ok", "", "stale lock file /tmp/libtpu_lockfile belongs to user bo"},
 		"a lock file beside a job":  {fault{nil, leaveLockFile, 1}, true, "warning", "held by train.py", ""},
 		"a lock of hidden processes": {

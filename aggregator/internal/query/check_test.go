@@ -22,7 +22,7 @@ func TestCheck(t *testing.T) {
 		verdict, reason string
 	}{
 		"a busy slice":              {fault{nil, nil, 1}, false, "ok", ""},
-		"a busy slice, wanted free": {fault{nil, nil, 1}, true, "warning", "held by train.py of ann"},
+		"a busy slice, wanted free": {fault{nil, nil, 1}, true, "warning", "held by train.py (user ann)"},
 		"a free slice":              {fault{(*agent).EndJob, nil, 1}, true, "ok", ""},
 		"unseen holders": {fault{(*agent).EndJob,
 			failSource(fleetv1.Source_SOURCE_HOLDERS), 1}, true, "unknown", "s-w-1: fleetmon cannot tell"},

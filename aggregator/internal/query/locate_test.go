@@ -34,7 +34,7 @@ func TestLocateFindsHostsThatAreGone(t *testing.T) {
 		return lines
 	}
 	line := func(i int) string {
-		const format = "spot spot-w-%d true [as it was in run r%[1]d, old.py of bo, which ended 1m00s ago this host is no longer in the fleet]"
+		const format = "spot spot-w-%d true [as it was in run r%[1]d, old.py (user bo), which ended 1m00s ago this host is no longer in the fleet]"
 		return fmt.Sprintf(format, i)
 	}
 	testutil.Equal(t, "by an address", locate("10.8.3.4"), []string{line(4), line(3), line(2)})

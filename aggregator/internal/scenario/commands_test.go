@@ -193,7 +193,7 @@ func TestCheck(t *testing.T) {
 	w.expectCheck(false, "ok")
 	endJob(hosts[1:]...)
 	w.run(time.Second)
-	w.expectCheck(true, "warning", "s-w-0: held by train.py of ana")
+	w.expectCheck(true, "warning", "s-w-0: held by train.py (user ana)")
 	endJob(hosts[0])
 	hosts[1].setSource(fleetv1.Source_SOURCE_HOLDERS, fleetv1.SourceState_SOURCE_STATE_DENIED)
 	w.run(time.Second)
@@ -229,9 +229,9 @@ func TestTheStoryOfAnIncident(t *testing.T) {
 	testutil.Equal(t, "timeline", timeline, []string{
 		"00:00:02 4 hosts: started reporting",
 		"00:10:36 chip 1 (0000:00:05.0) on s-w-2 is dead: left the PCI bus",
-		"00:10:45 JobFailed not sent, as ChipDead explains it: train.py of ana failed: dead chip (run " +
+		"00:10:45 JobFailed not sent, as ChipDead explains it: train.py (user ana) failed: dead chip (run " +
 			w.runRecords()[0].ID + ")",
-		"00:10:47 4 hosts: train.py of ana ended",
+		"00:10:47 4 hosts: train.py (user ana) ended",
 		"00:10:47 s-w-2: rebooted",
 		"00:11:15 recovered (was: chip 1 (0000:00:05.0) on s-w-2 is dead: left the PCI bus)",
 	})

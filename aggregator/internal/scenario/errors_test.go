@@ -69,7 +69,7 @@ func TestAUsersErrorBlamesNoHost(t *testing.T) {
 	w.logFatal("USER", hosts[2])
 	endJob(hosts...)
 	w.run(time.Minute)
-	w.expect("info JobFailed: train.py of ana failed (job error): " +
+	w.expect("info JobFailed: train.py (user ana) failed (job error): " +
 		"s-w-2, chip 1 at (1,2,0): fatal error in the job's TPU program (USER)")
 	w.expectCheck(true, "ok")
 }

@@ -41,7 +41,7 @@ func TestAnInfrastructureFailureIsPagedOnce(t *testing.T) {
 	r := w.expectRunOutcomes("train.py on 4: failed")[0]
 	testutil.Equal(t, "page", []any{page.User, page.Job, page.Hosts, page.Run, page.NextStep},
 		[]any{"ana", "train.py", []string{"s-w-1"}, r.ID, r.NextStep})
-	testutil.Equal(t, "summary", page.Summary, "train.py of ana failed (infrastructure fault): "+r.First.Text)
+	testutil.Equal(t, "summary", page.Summary, "train.py (user ana) failed (infrastructure fault): "+r.First.Text)
 	testutil.Equal(t, "the run's incidents", r.Incidents, []string{page.ID})
 	ticket := w.incidentDetails(page.ID)
 	testutil.Equal(t, "ticket", []string{ticket.Incident.Run, ticket.Subjects[0].InstanceId}, []string{r.ID, "s-1"})

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	stalledOnFour = "warning JobStalled: train.py of ana has stalled on 4 hosts"
+	stalledOnFour = "warning JobStalled: train.py (user ana) has stalled on 4 hosts"
 	fromBadChip   = ": hang, likely from a bad TPU chip; suspect "
 )
 
@@ -240,7 +240,7 @@ func TestADigestAmendsTheIncidentOnceInACluster(t *testing.T) {
 	gauge := hosts[1].RuntimeErrors[0]
 	gauge.HostName, gauge.LaunchId, gauge.StartTime = "s-w-1", "77", "2026-01-01 00:00:40 UTC"
 	c.run(20 * time.Second)
-	in := c.expect("warning JobStalled: train.py of ana has stalled on 8 hosts; no host is a clear suspect")[0]
+	in := c.expect("warning JobStalled: train.py (user ana) has stalled on 8 hosts; no host is a clear suspect")[0]
 	expectLine(t, in.Evidence, "host_name s-w-1, launch_id 77, start_time 2026-01-01 00:00:40 UTC")
 
 	c.logDigest(hosts[0], "BAD_TPU_CHIP", "s-w-6")

@@ -66,7 +66,7 @@ func TestAJobThatStaysHungAfterItsCauseIsNews(t *testing.T) {
 	w.run(9 * time.Minute)
 	w.expect(chip1LeftBus, "resolved ChipDead: recovered")
 	w.run(2 * time.Minute)
-	w.expect("warning JobStalled: train.py of ana has stalled on 4 hosts; no host is a clear suspect")
+	w.expect("warning JobStalled: train.py (user ana) has stalled on 4 hosts; no host is a clear suspect")
 }
 
 func TestALostAgentIsAWarningUntilItsJobStalls(t *testing.T) {

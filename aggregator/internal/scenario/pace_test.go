@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	jobIsIdle = "info JobIdle: train.py of ana has held 16 chips for 10 min without using them"
-	jobIsSlow = "info JobSlow: train.py of ana has slowed down, from a duty cycle of 90% to 70%"
+	jobIsIdle = "info JobIdle: train.py (user ana) has held 16 chips for 10 min without using them"
+	jobIsSlow = "info JobSlow: train.py (user ana) has slowed down, from a duty cycle of 90% to 70%"
 )
 
 func workAt(duty float64, hosts ...*host) {
@@ -167,7 +167,7 @@ func TestAGradualSlowdownIsFound(t *testing.T) {
 		workAt(duty, hosts...)
 		w.run(time.Minute)
 	}
-	w.wantPages("info JobSlow: train.py of ana has slowed down, from a duty cycle of 90% to 74%", 1)
+	w.wantPages("info JobSlow: train.py (user ana) has slowed down, from a duty cycle of 90% to 74%", 1)
 	launch("ana", "train.py", hosts...)
 	w.run(time.Minute)
 	w.expect("resolved JobSlow: the job ended")
@@ -182,7 +182,7 @@ func TestASteadyStragglerIsNamed(t *testing.T) {
 	workAt(90, hosts...)
 	workAt(60, hosts[2])
 	w.run(3 * time.Minute)
-	in := w.expect("info JobSlow: train.py of ana may be running slowly; duty cycle differs on s-w-2")[0]
+	in := w.expect("info JobSlow: train.py (user ana) may be running slowly; duty cycle differs on s-w-2")[0]
 	testutil.Equal(t, "hosts", in.Hosts, []string{"s-w-2"})
 	w.restart()
 	w.run(5 * time.Minute)
@@ -221,7 +221,7 @@ func TestAStallsTicketListsItsHostsWithTheSuspectsFirst(t *testing.T) {
 	drainCores(4, hosts[9])
 	raiseGauge("megascale", "HANG_DETECTED", hosts[0])
 	w.run(15 * time.Second)
-	ticket := w.incidentDetails(w.expect("warning JobStalled: train.py of ana has stalled on 16 hosts; suspect s-w-9")[0].ID)
+	ticket := w.incidentDetails(w.expect("warning JobStalled: train.py (user ana) has stalled on 16 hosts; suspect s-w-9")[0].ID)
 	var listed, traced []string
 	for _, s := range ticket.Subjects {
 		listed = append(listed, strings.TrimPrefix(s.Host, "s-w-"))

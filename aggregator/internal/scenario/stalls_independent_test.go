@@ -59,7 +59,7 @@ func TestSlicesOfAJobSetThatHaltTogetherAreOneStall(t *testing.T) {
 	w.run(40 * time.Second)
 	stallCores(812, fleet[0]...)
 	w.run(30 * time.Minute)
-	w.expect("warning JobStalled: train.py of ana has stalled on 6 hosts of 3 slices; suspect s2-w-0, s2-w-1")
+	w.expect("warning JobStalled: train.py (user ana) has stalled on 6 hosts of 3 slices; suspect s2-w-0, s2-w-1")
 }
 
 func TestACheckpointOfOneSliceDelaysNoStallOfAnother(t *testing.T) {
@@ -86,7 +86,7 @@ func TestARestartDoesNotStartAStallAnew(t *testing.T) {
 	w.run(4*time.Minute + 20*time.Second)
 	w.expect()
 	w.run(10 * time.Second)
-	w.expect("warning JobStalled: train.py of ana has stalled on 4 hosts; suspect s-w-1")
+	w.expect("warning JobStalled: train.py (user ana) has stalled on 4 hosts; suspect s-w-1")
 }
 
 func TestAJobThatAdvancedDuringARestartStartsAnew(t *testing.T) {
@@ -189,7 +189,7 @@ func TestASliceThatAdvancesHidesNoStallUnderTheSameJobName(t *testing.T) {
 	w.run(time.Minute)
 	stallCores(812, fleet[1]...)
 	w.run(11 * time.Minute)
-	w.expect("warning JobStalled: train.py of ana has stalled on 2 hosts of s1, separately from its other slices; " +
+	w.expect("warning JobStalled: train.py (user ana) has stalled on 2 hosts of s1, separately from its other slices; " +
 		"no host is a clear suspect")
 }
 
@@ -208,7 +208,7 @@ func TestTwoRunsOfOneScriptOnOneSliceStallApart(t *testing.T) {
 	drainCores(811, hosts[3])
 	w.run(11 * time.Minute)
 	w.expect("warning JobStalled: " +
-		"sweep.py of ana has stalled on 2 hosts, separately from another run of that script; suspect s-w-3")
+		"sweep.py (user ana) has stalled on 2 hosts, separately from another run of that script; suspect s-w-3")
 
 	stallCores(900, hosts[:2]...)
 	w.run(11 * time.Minute)

@@ -38,7 +38,7 @@ func TestOneHostHoldsUpAJobOfFourSlices(t *testing.T) {
 	w.run(9 * time.Minute)
 	w.expect()
 	w.run(time.Minute)
-	page := w.expect("warning JobStalled: train.py of ana has stalled on 64 hosts of 4 slices; suspect s2-w-5")[0]
+	page := w.expect("warning JobStalled: train.py (user ana) has stalled on 64 hosts of 4 slices; suspect s2-w-5")[0]
 	testutil.Equal(t, "evidence", page.Evidence, []string{
 		"programs are queued, and no core has made progress since 2026-01-01T00:00:25Z (10m5s)",
 		"63 hosts: at program launch 812 with programs queued",
@@ -99,7 +99,7 @@ func TestWhoIsSuspect(t *testing.T) {
 			w.run(35 * time.Second)
 			if why := w.expectWhy("s", c.want); c.want == "stalled" {
 				testutil.Equal(t, "summary",
-					why.Summary, "train.py of ana has stalled on 8 hosts; no host is a clear suspect")
+					why.Summary, "train.py (user ana) has stalled on 8 hosts; no host is a clear suspect")
 			}
 		})
 	}
@@ -118,7 +118,7 @@ func TestAJobThatStartedOnOnlySomeHosts(t *testing.T) {
 	}
 	w.run(time.Second)
 	why := w.expectWhy("s", "partial s-w-3 s-w-4 s-w-5 s-w-6 s-w-7")
-	testutil.Equal(t, "summary", why.Summary, "train.py of ana is on only 3 of 8 hosts, "+
+	testutil.Equal(t, "summary", why.Summary, "train.py (user ana) is on only 3 of 8 hosts, "+
 		"and is not known to be making progress; suspect s-w-3, s-w-4, s-w-5 and 2 more")
 }
 
@@ -133,8 +133,8 @@ func TestSmallJobsOnOneSliceAreJudgedApart(t *testing.T) {
 	stallCores(7, hosts[1], hosts[4])
 	drainCores(6, hosts[5])
 	w.run(11 * time.Minute)
-	w.expect("warning JobStalled: sweep.py of bo has stalled on s-w-1",
-		"warning JobStalled: eval.py of cy has stalled on 2 hosts; suspect s-w-5")
+	w.expect("warning JobStalled: sweep.py (user bo) has stalled on s-w-1",
+		"warning JobStalled: eval.py (user cy) has stalled on 2 hosts; suspect s-w-5")
 
 	// The sweep's other runs end, and a fault of another job's host explains nothing.
 	endJob(hosts[0], hosts[2], hosts[3], hosts[4], hosts[5])
@@ -144,7 +144,7 @@ func TestSmallJobsOnOneSliceAreJudgedApart(t *testing.T) {
 	stallCores(3, hosts[2])
 	w.run(11 * time.Minute)
 	w.expect("critical ChipDead: chip 0 (0000:00:04.0) on s-w-7 is dead: left the PCI bus", "resolved JobStalled: the job ended",
-		"warning JobStalled: sweep.py of bo has stalled on s-w-2")
+		"warning JobStalled: sweep.py (user bo) has stalled on s-w-2")
 }
 
 func TestTwoJobsOnOneHost(t *testing.T) {
@@ -161,7 +161,7 @@ func TestTwoJobsOnOneHost(t *testing.T) {
 	}
 	jobs := w.expectWhy("s", "stalled s-w-0").Jobs
 	testutil.Equal(t, "jobs", []string{jobs[0].Summary, jobs[1].Summary},
-		[]string{"eval.py of bo has stalled on s-w-0", "train.py of ana is making progress on s-w-0"})
+		[]string{"eval.py (user bo) has stalled on s-w-0", "train.py (user ana) is making progress on s-w-0"})
 }
 
 func TestCompilingAndCheckpointsAreNoStall(t *testing.T) {
@@ -193,7 +193,7 @@ func TestLibtpuReportsAHang(t *testing.T) {
 	stallCores(812, hosts...)
 	stallCores(811, hosts[1])
 	w.run(15 * time.Second)
-	w.expect("warning JobStalled: train.py of ana has stalled on 4 hosts; suspect s-w-1")
+	w.expect("warning JobStalled: train.py (user ana) has stalled on 4 hosts; suspect s-w-1")
 }
 
 func TestALinkedSliceThatAdvancesHidesNoStall(t *testing.T) {
@@ -212,7 +212,7 @@ func TestALinkedSliceThatAdvancesHidesNoStall(t *testing.T) {
 	testutil.Equal(t, "slices", w.expectWhy("well", "advancing").Jobs[0].Slices, []string{"stuck", "well"})
 	stallCores(812, stuck...)
 	w.run(11 * time.Minute)
-	page := w.expect("warning JobStalled: train.py of ana has stalled on 4 hosts of stuck, " +
+	page := w.expect("warning JobStalled: train.py (user ana) has stalled on 4 hosts of stuck, " +
 		"separately from its other slices; no host is a clear suspect")[0]
 	testutil.Equal(t, "slice", page.Slice.Name, "stuck")
 }
@@ -255,7 +255,7 @@ func TestASweepThatStallsTogetherIsOneIncident(t *testing.T) {
 	runIndependently(hosts...)
 	stallCores(7, hosts[2:]...)
 	w.run(11 * time.Minute)
-	w.expect("warning JobStalled: 6 runs of sweep.py of bo have stalled, each on its own host: " +
+	w.expect("warning JobStalled: 6 runs of sweep.py (user bo) have stalled, each on its own host: " +
 		"s-w-2, s-w-3, s-w-4 and 3 more")
 }
 

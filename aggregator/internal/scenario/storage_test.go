@@ -133,8 +133,12 @@ func (w *world) describe() string {
 	w.monitor.Read(func(v query.View) {
 		for _, s := range v.Inventory.AllSlices() {
 			for _, h := range s.Hosts {
+				var jobs []string // worded here, so that format-1.txt does not depend on how messages name a job
+				for _, j := range h.Jobs {
+					jobs = append(jobs, strings.TrimSuffix(j.Name+" of "+j.User, " of "))
+				}
 				fmt.Fprintf(&text, "%s %s %s worker %d, block %d, %d chips, %v, barred by %q\n", s.Key.Forms()[2],
-					h.Name, h.InstanceID, h.Worker, h.Placement.Block, len(h.Slots), h.Jobs, h.Quarantine.Incident)
+					h.Name, h.InstanceID, h.Worker, h.Placement.Block, len(h.Slots), jobs, h.Quarantine.Incident)
 			}
 		}
 		fmt.Fprintln(&text, v.Silences[0].Target(), v.Silences[0].Ends.UTC(), len(v.Events.After(0)), "events")

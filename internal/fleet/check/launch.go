@@ -58,7 +58,7 @@ func checkLockFile(found *Findings, h *fleet.Host) {
 	}
 }
 
-// processName names a process by its command and its user, as in "train.py of ada".
+// processName names a process by its command and its user, as in "train.py (user ada)".
 func processName(holder *fleetv1.Holder) string {
 	return fleet.JobName{User: holder.GetUser(), Name: fleet.CommandOf(holder)}.String()
 }

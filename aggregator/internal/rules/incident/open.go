@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -79,7 +80,7 @@ func (t *Tracker) newID(ec *evalContext, g *group) string {
 	case first.host != nil:
 		name, instance = first.host.Name, first.host.InstanceID
 	case first.job != nil:
-		name = fmt.Sprint(first.job.JobName, first.job.Solo)
+		name = jobNameInID(*first.job)
 	case first.slice != nil:
 		name = first.slice.Key.Forms()[2]
 	default:
@@ -96,4 +97,14 @@ func (t *Tracker) newID(ec *evalContext, g *group) string {
 		}
 		sum = sha256.Sum256(sum[:])
 	}
+}
+
+// jobNameInID is the text that stands for a job in an incident's id. It must not change, or aggregators of different
+// releases would give one incident different ids.
+func jobNameInID(key job.Key) string {
+	name := cmp.Or(key.Name, "an unnamed job")
+	if key.User != "" {
+		name += " of " + key.User
+	}
+	return name + key.Solo
 }

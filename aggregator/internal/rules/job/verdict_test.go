@@ -63,7 +63,7 @@ func TestOneAdvancingHostIsProgress(t *testing.T) {
 	f.Agents[2].Mute()
 	f.Step(time.Hour)
 	testutil.Equal(t, "summary",
-		judge(f).Summary, "train.py of ann is making progress on 4 hosts, with no reports from 1 of them")
+		judge(f).Summary, "train.py (user ann) is making progress on 4 hosts, with no reports from 1 of them")
 }
 
 func TestAStallAfterAPauseCountsFromWhenProgramsWereQueued(t *testing.T) {

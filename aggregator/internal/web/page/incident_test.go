@@ -159,7 +159,7 @@ func TestAPastSliceHasItsEvidenceAndProcesses(t *testing.T) {
 	reports := withJob(testutil.Pod("s", 4, 4, 1))
 	r := newRig(t, reports...)
 	r.run(10)
-	r.get("/slice?name=s&at=1s", ok).says("No incident was open", "Who held the chips train.py of ada: busy 16 of the chips, on s-w-[0-3]")
+	r.get("/slice?name=s&at=1s", ok).says("No incident was open", "Who held the chips train.py (user ada): busy 16 of the chips, on s-w-[0-3]")
 	r.kill(2, 1)
 	for _, report := range reports {
 		report.Holders, report.Devices = nil, nil
