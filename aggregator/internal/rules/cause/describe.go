@@ -62,7 +62,11 @@ func (a *analysis) finding(e *evidence, hosts []*runHost, summary string) Findin
 			place += ", and " + hosts[1].Name
 		}
 	}
-	f.Text = place + ": " + summary
+	worded := summaryFor(hosts, summary)
+	f.Text = place + ": " + worded
+	if worded != summary && len(hosts) == len(a.hosts) {
+		f.Text = fmt.Sprintf("all %d %s", len(hosts), worded) // as in "all 4 hosts were lost"
+	}
 	if len(e.unresolved) > 0 {
 		f.Text += ", naming " + vocab.Some(e.unresolved, maxNamed)
 	}
@@ -70,6 +74,14 @@ func (a *analysis) finding(e *evidence, hosts []*runHost, summary string) Findin
 		f.Text += ", reported by " + e.on.Name
 	}
 	return f
+}
+
+// summaryFor puts a summary in the plural, if it has one and is about several hosts.
+func summaryFor(hosts []*runHost, summary string) string {
+	if plural, ok := pluralSummaries[summary]; ok && len(hosts) > 1 {
+		return plural
+	}
+	return summary
 }
 
 // sourceOf says where a line is.

@@ -16,7 +16,7 @@ func Explain(c health.Clock, r Run) Explanation {
 	switch {
 	case failed:
 		first, told := a.firstFinding(v)
-		e.Outcome, e.Blame, e.Class, e.Cause = Failed, v.blame, v.reason.Class, v.summary()
+		e.Outcome, e.Blame, e.Class, e.Cause = Failed, v.blame, v.reason.Class, summaryFor(told, v.summary())
 		e.Suspects, e.First, e.Then = names(v.suspects), &first, a.laterFindings(v, told)
 		e.NextStep, e.CoveredBy = a.nextStep(v), a.coveringIncident(v)
 		if v.first.preemption {

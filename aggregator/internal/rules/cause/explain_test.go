@@ -440,6 +440,23 @@ var endings = map[string]struct {
 	}},
 }
 
+func TestSeveralLostHostsAreWordedInThePlural(t *testing.T) {
+	for want, lost := range map[string][]int{
+		"s-w-1, s-w-2: hosts were lost": {1, 2},
+		"all 4 hosts were lost":         {0, 1, 2, 3},
+	} {
+		tr := newTrial(t, 4)
+		for _, i := range lost {
+			tr.Agents[i].Mute()
+		}
+		tr.stall(3 * time.Second)
+		tr.end()
+		tr.Run(12 * time.Second)
+		e := tr.explain(t)
+		testutil.Equal(t, "first fault and cause", []string{e.First.Text, e.Cause}, []string{want, "hosts were lost"})
+	}
+}
+
 func TestEndings(t *testing.T) {
 	for name, test := range endings {
 		t.Run(name, func(t *testing.T) {

@@ -50,7 +50,7 @@ func (a *analysis) addIncidents() {
 			case in.Kind == hardwareError && s.Host == nil:
 				e.Summary, e.Advice = "hardware error", relaunchOrReplace
 			case in.Kind == hostLost && s.Host == nil:
-				e.Class, e.Summary, e.Advice = HostFailure, "host was lost", restoreHost
+				e.Class, e.Summary, e.Advice = HostFailure, hostWasLost, restoreHost
 			default:
 				continue
 			}

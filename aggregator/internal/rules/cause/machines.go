@@ -22,6 +22,22 @@ const (
 // come an hour early.
 const noticeTime = 2 * time.Minute
 
+// These are the summaries of a HostFailure.
+const (
+	hostWasLost     = "host was lost"
+	hostRebooted    = "host rebooted"
+	hostWasShutDown = "host or its agent was shut down"
+	hostWasRemoved  = "host was removed from the fleet"
+)
+
+// pluralSummaries words each of those for several hosts.
+var pluralSummaries = map[string]string{
+	hostWasLost:     "hosts were lost",
+	hostRebooted:    "hosts rebooted",
+	hostWasShutDown: "hosts or their agents were shut down",
+	hostWasRemoved:  "hosts were removed from the fleet",
+}
+
 const (
 	relaunchOrReplace = "Relaunch from the last checkpoint. If {host} fails again, have it replaced."
 	restoreHost       = "Restart or replace {host}, and relaunch from the last checkpoint."
@@ -134,7 +150,7 @@ func (a *analysis) addAbsence(s *runHost) {
 		if sign.Announced || a.foundPreempted(s, sign) {
 			add(preemptionAt(s, sign.First, fleet.Notice{Span: fleet.Span{First: sign.First}}))
 		} else {
-			add(failure(sign.First, "host rebooted", relaunchOrReplace))
+			add(failure(sign.First, hostRebooted, relaunchOrReplace))
 		}
 	}
 	if s.released() || h.LastHeard.After(s.until) {
@@ -144,14 +160,14 @@ func (a *analysis) addAbsence(s *runHost) {
 	case state == fleetv1.HostState_HOST_STATE_PREEMPTED:
 		add(preemptionAt(s, h.LastHeard, h.Notice))
 	case state == fleetv1.HostState_HOST_STATE_LOST:
-		add(failure(h.LastHeard, "host was lost", restoreHost))
+		add(failure(h.LastHeard, hostWasLost, restoreHost))
 	// An agent also says goodbye when it is only upgraded, and when a user deletes the slice.
 	case state == fleetv1.HostState_HOST_STATE_STOPPED && !h.Slice.Stopped:
-		e := failure(h.LastHeard, "host or its agent was shut down", restoreHost)
+		e := failure(h.LastHeard, hostWasShutDown, restoreHost)
 		e.supporting = !a.clock.Missed(h) && h.Retired == ""
 		add(e)
 	case h.Retired != "" && state != fleetv1.HostState_HOST_STATE_STOPPED:
-		add(failure(h.LastHeard, "host was removed from the fleet", relaunchOrReplace))
+		add(failure(h.LastHeard, hostWasRemoved, relaunchOrReplace))
 	}
 }
 
