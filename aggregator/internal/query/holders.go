@@ -12,6 +12,7 @@ import (
 	"github.com/fleetmon/fleetmon/internal/fleet/health"
 	"github.com/fleetmon/fleetmon/internal/fleet/rows"
 	"github.com/fleetmon/fleetmon/internal/present/findings"
+	"github.com/fleetmon/fleetmon/internal/present/ticket"
 	"github.com/fleetmon/fleetmon/internal/present/vocab"
 	"github.com/fleetmon/fleetmon/internal/text/natural"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
@@ -182,9 +183,9 @@ func (v View) holderGroupKeyOf(j *job.Job, h *fleet.Host, slots []*fleet.Slot, s
 	case key.note != "":
 		key.leftover = true
 	case slices.Contains(status.suspects, h):
-		key.note = "stalled, and a suspect; see fleetctl why"
+		key.note = "stalled, and a suspect; see " + ticket.WhyCommand(h.Slice.Label)
 	case status.stalled:
-		key.note = "stalled; see fleetctl why"
+		key.note = "stalled; see " + ticket.WhyCommand(h.Slice.Label)
 	case key.command == "":
 		key.note = "the agent cannot see the process"
 	case !slices.ContainsFunc(slots, func(slot *fleet.Slot) bool { return slot.Load().HasDuty }):

@@ -136,7 +136,7 @@ func TestHolders(t *testing.T) {
 	w.expectHolders("ana [s-w-0 s-w-1 s-w-2 s-w-3] 16 busy")
 	stallCores(9, hosts...)
 	w.run(time.Minute)
-	w.expectHolders("ana [s-w-0 s-w-1 s-w-2 s-w-3] 16 busy stalled; see fleetctl why")
+	w.expectHolders("ana [s-w-0 s-w-1 s-w-2 s-w-3] 16 busy stalled; see fleetctl why s")
 
 	idleJob(hosts...)
 	w.run(20 * time.Minute) // it compiles

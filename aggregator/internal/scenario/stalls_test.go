@@ -46,6 +46,7 @@ func TestOneHostHoldsUpAJobOfFourSlices(t *testing.T) {
 		"64 hosts: at program counter 0x40",
 		"suspect s2-w-5 (worker 5) of slice s2: position (2,0,1) to (3,1,1) in the 4x4x4 slice, cube (0,0,0), from the job's device ids",
 	})
+	expectLine(t, []string{page.NextStep}, "fleetctl why s2 shows")
 	testutil.Equal(t, "victims", []any{page.Slice.Name, len(page.OtherSlices), page.Hosts, page.User, page.Job}, []any{"s2", 3, []string{"s2-w-5"}, "ana", "train.py"})
 
 	w.restart()

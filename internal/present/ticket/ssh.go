@@ -21,6 +21,14 @@ func ShellSafe(words ...string) bool {
 	return true
 }
 
+// WhyCommand returns the fleetctl why command for a slice. It has SLICE in place of a name that is not safe to paste.
+func WhyCommand(slice string) string {
+	if !ShellSafe(slice) {
+		slice = "SLICE"
+	}
+	return "fleetctl why " + slice
+}
+
 // SSHCommand returns an ssh or gcloud command that is safe to paste. It is empty if the host has neither a safe name
 // nor a safe address, or is gone.
 func SSHCommand(l *fleetv1.Location) string {

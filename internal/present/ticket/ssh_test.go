@@ -29,3 +29,10 @@ func TestSSHCommand(t *testing.T) {
 		testutil.Equal(t, "all "+bad, command(func(l *location) { l.Host.Name, l.Project, l.Addresses[0] = bad, bad, bad }), "")
 	}
 }
+
+func TestWhyCommandLeavesOutAnUnsafeName(t *testing.T) {
+	testutil.Equal(t, "a safe name", WhyCommand("us-east5-a/train"), "fleetctl why us-east5-a/train")
+	for _, name := range []string{"", "--help", "a b", "$(date)"} {
+		testutil.Equal(t, name, WhyCommand(name), "fleetctl why SLICE")
+	}
+}

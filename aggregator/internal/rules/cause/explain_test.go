@@ -457,6 +457,16 @@ func TestSeveralLostHostsAreWordedInThePlural(t *testing.T) {
 	}
 }
 
+func TestTheAdviceForAStallNamesTheSlice(t *testing.T) {
+	tr := newTrial(t, 8)
+	tr.Agents[2].Pause()
+	tr.stall(time.Minute)
+	tr.end()
+	tr.Run(12 * time.Second)
+	testutil.Equal(t, "next", tr.explain(t).NextStep, "Relaunch from the last checkpoint. "+
+		"If it hangs again, run fleetctl why s and take a stack dump on s-w-2 before you stop it.")
+}
+
 func TestEndings(t *testing.T) {
 	for name, test := range endings {
 		t.Run(name, func(t *testing.T) {

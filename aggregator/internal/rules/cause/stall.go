@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fleetmon/fleetmon/internal/fleet"
+	"github.com/fleetmon/fleetmon/internal/present/ticket"
 	"github.com/fleetmon/fleetmon/internal/signature"
 )
 
@@ -36,10 +37,20 @@ func (a *analysis) findStall() {
 	}
 	meaning := signature.Meaning{
 		Class: signature.Hang, Role: signature.Symptom, Summary: summary,
-		Advice: "Relaunch from the last checkpoint. If it hangs again, run fleetctl why, " +
-			"and take a stack dump on {host} before you stop it.",
+		Advice: "Relaunch from the last checkpoint. If it hangs again, run " + ticket.WhyCommand(a.sliceLabel()) +
+			" and take a stack dump on {host} before you stop it.",
 	}
 	a.evidence = append(a.evidence, &evidence{Meaning: meaning, at: a.stalledSince, about: a.stallSuspects()})
+}
+
+// sliceLabel names a slice of the run. It is empty if none of the run's hosts is still known.
+func (a *analysis) sliceLabel() string {
+	for _, s := range a.hosts {
+		if s.Host != nil {
+			return s.Host.Slice.Label
+		}
+	}
+	return ""
 }
 
 // stallSuspects returns the hosts that the stall's incident named. Without one, it returns the few that had nothing

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetmon/fleetmon/aggregator/internal/rules/job"
 	"github.com/fleetmon/fleetmon/internal/fleet"
+	"github.com/fleetmon/fleetmon/internal/present/ticket"
 	"github.com/fleetmon/fleetmon/internal/present/vocab"
 	"github.com/fleetmon/fleetmon/internal/topology"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
@@ -106,6 +107,7 @@ func (g *group) nameAffected(ec *evalContext) {
 		return
 	}
 	g.opened.Slice = slice.Key
+	g.opened.NextStep = strings.ReplaceAll(g.opened.NextStep, "fleetctl why SLICE", ticket.WhyCommand(slice.Label))
 	for _, name := range names {
 		if j := ec.jobs.Job(job.Key{JobName: name, Slice: slice.Key}); j != nil {
 			for _, s := range j.Slices {

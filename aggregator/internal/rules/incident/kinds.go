@@ -276,7 +276,7 @@ var kinds = []*kind{
 		ended:     stallEnded,
 		reassess:  reassessStall,
 		nextStep: "Take a stack dump of the job on the suspect hosts, or on any host if none is named. " +
-			"Then restart the job from its last checkpoint. fleetctl why shows its current state.",
+			"Then restart the job from its last checkpoint. fleetctl why SLICE shows its current state.",
 	},
 	{
 		name:      JobIdle,
@@ -303,7 +303,7 @@ var kinds = []*kind{
 		ended:     slowEnded,
 		nextStep: "Check the job's step time and its input pipeline, " +
 			"starting with any host whose duty cycle differs. " +
-			"fleetctl why shows how the hosts differ.",
+			"fleetctl why SLICE shows how the hosts differ.",
 	},
 	{
 		name:      SliceIncomplete,
