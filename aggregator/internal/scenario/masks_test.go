@@ -35,7 +35,7 @@ func TestACauseMasksItsSymptomsAcrossSlices(t *testing.T) {
 			w.logFatal("HARDWARE", h[37])
 			endJob(h[37])
 		},
-		"info SlicePreempted: slice s2 is being preempted": func(w *world, h []*host) {
+		"info SlicePreempted: slice s2 got a preemption notice": func(w *world, h []*host) {
 			h[37].Notices = &fleetv1.Notices{Preempted: true}
 			w.run(time.Second)
 			stopReports(h[32:48]...)

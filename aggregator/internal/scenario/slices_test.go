@@ -22,7 +22,7 @@ func TestOneHostSeesANoticeAndAllGo(t *testing.T) {
 	stopReports(hosts...)
 	w.restart()
 	w.run(2 * time.Hour)
-	w.expect("info SlicePreempted: slice s is being preempted")
+	w.expect("info SlicePreempted: slice s got a preemption notice")
 	w.expectSlices("s preempted, 0/64 hosts, 0/256 chips")
 
 	w.add(asNewMachines(testutil.Pod("s", 4, 8, 8)[:8]...)...)

@@ -41,8 +41,8 @@ func TestOneHostHoldsUpAJobOfFourSlices(t *testing.T) {
 	page := w.expect("warning JobStalled: train.py (user ana) has stalled on 64 hosts of 4 slices; suspect s2-w-5")[0]
 	testutil.Equal(t, "evidence", page.Evidence, []string{
 		"programs are queued, and no core has made progress since 2026-01-01T00:00:25Z (10m5s)",
-		"63 hosts: at program launch 812 with programs queued",
-		"s2-w-5: at program launch 811 with nothing queued",
+		"63 hosts: last launched program number 812, with programs queued",
+		"s2-w-5: last launched program number 811, with nothing queued",
 		"64 hosts: at program counter 0x40",
 		"suspect s2-w-5 (worker 5) of slice s2: position (2,0,1) to (3,1,1) in the 4x4x4 slice, cube (0,0,0), from the job's device ids",
 	})

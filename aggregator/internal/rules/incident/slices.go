@@ -119,7 +119,7 @@ func recordPreemption(ec *evalContext, s subject) facts {
 		var what string
 		switch {
 		case notice.Preemption:
-			f.Summary = fmt.Sprintf("slice %s is being preempted", slice.Label)
+			f.Summary = fmt.Sprintf("slice %s got a preemption notice", slice.Label)
 			what = "preemption"
 		case notice.Removal != "":
 			f.Summary = fmt.Sprintf("slice %s is being removed from its cluster", slice.Label)

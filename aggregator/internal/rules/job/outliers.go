@@ -81,7 +81,7 @@ func (s corePosition) runAndQueue() string {
 	if s.run == "" {
 		return "with " + s.queue
 	}
-	return "at program launch " + s.run + " with " + s.queue
+	return "last launched program number " + s.run + ", with " + s.queue
 }
 
 // comparisons are the ways to describe a position, from the most telling to the least. The first that singles out some
