@@ -81,6 +81,9 @@ func checkIncident(found *check.Findings, in incident.Incident) {
 	case !in.ClearSince.IsZero() && in.Severity > fleetv1.Severity_SEVERITY_INFO:
 		found.Warning.Add(text+" (recovering)", "")
 	case incident.TraitsOf(in.Kind).Launch == incident.LaunchWarned && in.Severity > fleetv1.Severity_SEVERITY_INFO:
+		if in.Kind == incident.JobFailed {
+			text += "; to launch before this incident ends, run fleetctl forget incident " + in.ID
+		}
 		found.Warning.Add(text, "")
 	case incident.TraitsOf(in.Kind).Launch == incident.LaunchBlocked:
 		found.Critical.Add(text, "")

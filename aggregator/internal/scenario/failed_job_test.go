@@ -45,7 +45,8 @@ func TestAnInfrastructureFailureIsPagedOnce(t *testing.T) {
 	testutil.Equal(t, "the run's incidents", r.Incidents, []string{page.ID})
 	ticket := w.incidentDetails(page.ID)
 	testutil.Equal(t, "ticket", []string{ticket.Incident.Run, ticket.Subjects[0].InstanceId}, []string{r.ID, "s-1"})
-	testutil.Equal(t, "check", w.checkVerdict(), "warning")
+	w.expectCheck(false, "warning", "incident "+page.ID+", JobFailed: "+page.Summary+
+		"; to launch before this incident ends, run fleetctl forget incident "+page.ID)
 
 	w.restart()
 	w.run(time.Minute)
