@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/fleetmon/fleetmon/aggregator/internal/query"
 	"github.com/fleetmon/fleetmon/aggregator/internal/rules/incident"
 	"github.com/fleetmon/fleetmon/internal/fleet"
+	"github.com/fleetmon/fleetmon/internal/present/ticket"
 	fleetv1 "github.com/fleetmon/fleetmon/proto/fleet/v1"
 )
 
@@ -36,7 +38,7 @@ func (r *Runner) Test(request *fleetv1.TestActionRequest) (*fleetv1.TestActionRe
 	}
 	if len(cases) == 0 {
 		c := example(spec, time.Now())
-		// The made-up slice need not match the patterns.
+		// Show what the action would do even if no matching slice could be made up.
 		spec.Slices = nil
 		preview := r.preview(spec, c)
 		preview.Example = true
@@ -80,12 +82,13 @@ func (r *Runner) preview(spec action.Spec, c action.Case) *fleetv1.ActionPreview
 }
 
 func example(spec action.Spec, now time.Time) action.Case {
+	slice := exampleSlice(spec.Slices)
 	c := action.Case{
 		AcceleratorType: "v5p-16",
 		Incident: incident.Incident{
 			ID: "000000000000", Kind: spec.Kinds[0], Severity: incident.TraitsOf(spec.Kinds[0]).Severity,
-			Slice: fleet.SliceKey{Name: "example", Zone: "example-zone", Project: "example-project"},
-			Hosts: []string{"example-w-0", "example-w-1"}, Summary: "a made-up incident", Started: now,
+			Slice: slice, Hosts: []string{slice.Name + "-w-0", slice.Name + "-w-1"},
+			Summary: "a made-up incident", Started: now,
 		},
 	}
 	if spec.On == action.Resolved {
@@ -93,4 +96,29 @@ func example(spec action.Spec, now time.Time) action.Case {
 		c.Resolution = "recovered"
 	}
 	return c
+}
+
+// exampleSlice makes up a slice that matches one of the patterns, by filling in its wildcards. It skips patterns with
+// character classes or escapes. If none is left, the slice is named "example".
+func exampleSlice(patterns []string) fleet.SliceKey {
+	fill := strings.NewReplacer("*", "example", "?", "0")
+	fallback := fleet.SliceKey{Name: "example", Zone: "example-zone", Project: "example-project"}
+	for _, pattern := range patterns {
+		name := fill.Replace(pattern)
+		parts := strings.Split(name, "/")
+		key := fallback
+		key.Name = parts[len(parts)-1]
+		switch len(parts) {
+		case 2:
+			key.Zone = parts[0]
+		case 3:
+			key.Project, key.Zone = parts[0], parts[1]
+		case 4:
+			key.Project, key.Zone, key.Cluster = parts[0], parts[1], parts[2]
+		}
+		if forms := key.Forms(); ticket.ShellSafe(parts...) && slices.Contains(forms[:], name) {
+			return key
+		}
+	}
+	return fallback
 }
