@@ -16,6 +16,9 @@ type Scope struct {
 	ScopeUnknown bool `json:"scope_unknown,omitempty"`
 }
 
+// Limited reports whether the credential is known to be limited to a host or to a slice.
+func (s Scope) Limited() bool { return s.LimitedToHost || s.LimitedToSlice }
+
 // ScopeAccounts names the NATS account in which the embedded server puts each kind of limited credential.
 // The server adds the account's name to each message that leaves it, in a header that also crosses routes.
 // Aggregators of different versions must agree on these names.

@@ -104,10 +104,8 @@ func (ec *evalContext) causeOf(s subject) cause {
 // may do so only within its own slice. Otherwise it could suppress another's pages by claiming its job and reporting
 // a fault.
 func mayExplain(h *fleet.Host, affected []*fleet.Slice) bool {
-	return !hasLimitedCredential(h) || len(affected) == 1 && affected[0] == h.Slice
+	return !h.Limited() || len(affected) == 1 && affected[0] == h.Slice
 }
-
-func hasLimitedCredential(h *fleet.Host) bool { return h.LimitedToSlice || h.LimitedToHost }
 
 // goingAway reports whether a host has gone, or has only just had its notice. An older notice does not stop a job.
 func (ec *evalContext) goingAway(h *fleet.Host) bool {

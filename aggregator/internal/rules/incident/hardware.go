@@ -153,7 +153,7 @@ func failedTogether(open *group, s subject) bool {
 // shareJob reports whether hosts of two slices last ran the same job.
 // A host with a limited credential is not trusted to claim a job on another slice.
 func shareJob(a, b *fleet.Host) bool {
-	if hasLimitedCredential(a) || hasLimitedCredential(b) {
+	if a.Limited() || b.Limited() {
 		return false
 	}
 	return slices.ContainsFunc(a.Jobs, func(j fleet.JobName) bool { return j.Link != "" && b.Ran(j) })

@@ -31,7 +31,7 @@ func (t *Tracker) candidate(g *holding) *entry {
 	if runsAlone(h) {
 		return nil
 	}
-	limited := hasLimitedCredential(h)
+	limited := h.Limited()
 	fits := func(r *entry) bool {
 		m := r.byHost[h]
 		hasRoom := m == nil && len(r.members) < maxHosts || m != nil && !m.attached
@@ -182,7 +182,7 @@ func (t *Tracker) regroup(c health.Clock, m *member, g *holding) {
 	r, h := m.run, g.host
 	moved := m.slice != h.Slice.Key
 	otherScript := unnamed(m.job) && !sameScript(r.JobName, g.job)
-	outOfBounds := hasLimitedCredential(h) && len(r.Slices) > 1
+	outOfBounds := h.Limited() && len(r.Slices) > 1
 	if len(r.members) > 1 && (moved || otherScript || outOfBounds) {
 		t.takeOut(m)
 		return
@@ -206,7 +206,7 @@ func (t *Tracker) regroup(c health.Clock, m *member, g *holding) {
 		m.slice = h.Slice.Key
 		r.Slices = []fleet.SliceKey{m.slice}
 	}
-	r.Tracking.Confined = r.Tracking.Confined || hasLimitedCredential(h)
+	r.Tracking.Confined = r.Tracking.Confined || h.Limited()
 	if len(r.members) == 1 && h.Numbering != fleet.NumberingUnknown {
 		r.Tracking.Solo = runsAlone(h)
 	}

@@ -128,8 +128,6 @@ func runsAlone(h *fleet.Host) bool {
 	return h.Numbering == fleet.NumberedByHost && h.Slice.HostsExpected() > 1
 }
 
-func hasLimitedCredential(h *fleet.Host) bool { return h.LimitedToSlice || h.LimitedToHost }
-
 func (g *holding) holds(slot *fleet.Slot) bool {
 	return slot.Holder != nil && slices.ContainsFunc(g.holders, func(holder *fleetv1.Holder) bool {
 		return holder.GetPid() == slot.Holder.GetPid()
