@@ -54,6 +54,12 @@ func (h *Host) observeRuntime(devices []*fleetv1.RuntimeDevice) {
 	}
 }
 
+// runtimeIsLate reports whether the latest report lacks the host's position only because libtpu did not answer in time.
+func (h *Host) runtimeIsLate() bool {
+	return h.runtimeBlock == topology.None &&
+		h.Source(fleetv1.Source_SOURCE_LIBTPU).GetState() == fleetv1.SourceState_SOURCE_STATE_TIMED_OUT
+}
+
 // forgetRuntime clears what was learned from a job's runtime, since the next job may number its chips and runs
 // differently.
 func (h *Host) forgetRuntime() {

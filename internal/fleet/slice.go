@@ -175,8 +175,9 @@ func (s *Slice) mostSaidGoodbye(state HostStates) bool {
 
 // place updates the slice's geometry and the placements of its hosts, if the evidence has changed.
 func (s *Slice) place(state HostStates) {
-	changed := s.membersChanged
-	if changed {
+	newMembers := s.membersChanged
+	changed := newMembers
+	if newMembers {
 		s.membersChanged = false
 		s.takeMajority()
 		s.evidence = make([]topology.Evidence, len(s.Hosts))
@@ -195,6 +196,10 @@ func (s *Slice) place(state HostStates) {
 		}
 		if host.Geometry == s.Geometry && state(host) == fleetv1.HostState_HOST_STATE_UP {
 			evidence.Given, evidence.Driver, evidence.Runtime = host.Given(), host.driverBlock, host.runtimeBlock
+			// One late read must not change how the position is known, or have the whole slice placed again.
+			if last := s.evidence[i].Runtime; !newMembers && last != topology.None && host.runtimeIsLate() {
+				evidence.Runtime = last
+			}
 		}
 		changed = changed || evidence != s.evidence[i]
 		s.evidence[i] = evidence
