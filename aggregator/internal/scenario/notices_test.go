@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maintenanceBegins = "info SlicePreempted: slice s is going down for maintenance"
+	maintenanceBegins = "info SlicePreempted: slice s got a notice of maintenance that stops its VMs"
 	host2Memory       = "critical HardwareError: libtpu on s-w-2 logged an uncorrectable memory error"
 )
 
@@ -152,8 +152,8 @@ func TestANodeThatKubernetesTakesAwayPagesNobody(t *testing.T) {
 		gone          int
 		first, atLast string
 	}{
-		"the pool is scaled down": {removal, 2, "info SlicePreempted: slice s is being removed from its cluster", ""},
-		"one node is deleted":     {removal, 1, "info SlicePreempted: slice s is being removed from its cluster", "warning HostLost: s-w-0 was removed"},
+		"the pool is scaled down": {removal, 2, "info SlicePreempted: slice s got a notice of removal from its cluster", ""},
+		"one node is deleted":     {removal, 1, "info SlicePreempted: slice s got a notice of removal from its cluster", "warning HostLost: s-w-0 was removed"},
 		"GKE does maintenance":    {&fleetv1.Notices{NodeMaintenance: true}, 2, maintenanceBegins, "critical SliceLost"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -59,7 +59,7 @@ func TestHostsThatStayAwayAfterMaintenanceAreLost(t *testing.T) {
 	w.run(10 * time.Minute)
 	w.goodbye(hosts...)
 	w.run(59 * time.Minute)
-	w.expect("info SlicePreempted: slice s is going down for maintenance")
+	w.expect("info SlicePreempted: slice s got a notice of maintenance that stops its VMs")
 	w.run(2 * time.Minute)
 	w.expect("critical SliceLost: slice s has not come back from maintenance", "resolved SlicePreempted: hosts have not come back, and now count as lost")
 	w.restart()
@@ -95,7 +95,7 @@ func TestANoticeMasksOnlyForAWhile(t *testing.T) {
 	w.run(16 * time.Minute)
 	stopReports(hosts[2])
 	w.run(time.Minute)
-	w.expect("info SlicePreempted: slice s is going down for maintenance", "resolved SlicePreempted: the slice is running", host2Lost)
+	w.expect("info SlicePreempted: slice s got a notice of maintenance that stops its VMs", "resolved SlicePreempted: the slice is running", host2Lost)
 }
 
 func TestASliceThatGoesOverSomeSecondsAndReturnsSlowlyIsOneLoss(t *testing.T) {

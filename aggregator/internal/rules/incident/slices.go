@@ -122,10 +122,10 @@ func recordPreemption(ec *evalContext, s subject) facts {
 			f.Summary = fmt.Sprintf("slice %s got a preemption notice", slice.Label)
 			what = "preemption"
 		case notice.Removal != "":
-			f.Summary = fmt.Sprintf("slice %s is being removed from its cluster", slice.Label)
+			f.Summary = fmt.Sprintf("slice %s got a notice of removal from its cluster", slice.Label)
 			what = "removal (" + notice.Removal + ")"
 		default:
-			f.Summary = fmt.Sprintf("slice %s is going down for maintenance", slice.Label)
+			f.Summary = fmt.Sprintf("slice %s got a notice of maintenance that stops its VMs", slice.Label)
 			what = "maintenance that stops the VM"
 		}
 		f.Evidence = []string{fmt.Sprintf("%s saw a notice of %s at %s", notice.By, what, vocab.Instant(notice.First))}
