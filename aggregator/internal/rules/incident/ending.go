@@ -8,6 +8,9 @@ import (
 	"github.com/fleetmon/fleetmon/internal/present/vocab"
 )
 
+// peerEndWait is how long an incident that a peer has emptied waits for that peer to end it.
+const peerEndWait = 5 * time.Second
+
 // review removes the members that are gone or have been healthy for long enough, so that a
 // later fault of theirs is a new incident. It reports whether the incident is over.
 func (t *Tracker) review(ec *evalContext, g *group) (over bool) {
@@ -21,6 +24,10 @@ func (t *Tracker) review(ec *evalContext, g *group) (over bool) {
 	superseded := g.sameAs != "" && len(g.members) == 0
 	if superseded {
 		why = duplicateResolution + g.sameAs
+	}
+	// A peer can share that the last member has left a moment before it shares the end, and only it knows the reason.
+	if len(g.members) == 0 && !superseded && !g.forgotten && ec.Now.Sub(g.unknownMembersSince) < peerEndWait {
+		return false
 	}
 	t.drop(g, func(m *member) bool {
 		reason := t.reasonToLeave(ec, g, m)
