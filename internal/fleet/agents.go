@@ -40,6 +40,24 @@ func (h *Host) admit(report *fleetv1.Report, now time.Time) bool {
 	return true
 }
 
+// waitedOutAFreeze reports whether a report lay in a socket while this member of a cluster was frozen. Its news would be
+// dated now, so an old crash could be blamed on a later run, and the peers would take that over. They have heard the
+// host since, and its next report is complete. A goodbye has no next report, so it is kept.
+//
+// The host's clock need not be right, as only the time between two of its reports is used.
+func (inv *Inventory) waitedOutAFreeze(h *Host, report *fleetv1.Report, now time.Time) bool {
+	const backlogTime, maxDelay = 5 * time.Second, 3 * time.Second
+	if !inv.Shared || now.Sub(inv.ResumedAt) > backlogTime || report.GetGoodbye() {
+		return false
+	}
+	sampled, before := report.GetSampledUnixMs(), h.Report.GetSampledUnixMs()
+	if sampled == 0 || before == 0 {
+		return false
+	}
+	dueAt := h.appliedAt.Add(time.UnixMilli(sampled).Sub(time.UnixMilli(before)))
+	return now.Sub(dueAt) > maxDelay
+}
+
 func (h *Host) describeRival(report *fleetv1.Report) string {
 	if boot := report.GetMachine().GetBootId(); boot != h.bootID {
 		return fmt.Sprintf("they run on two machines, with the boot ids %s and %s", h.bootID, boot)

@@ -59,6 +59,8 @@ type Reception struct {
 	// reportedAt is when its latest known report arrived, here or at a peer. LastHeard can be later: a host that is
 	// loaded from a record is assumed to have kept reporting.
 	reportedAt time.Time
+	// appliedAt is when Report arrived.
+	appliedAt time.Time
 	// reportBytes estimates the memory that Report takes.
 	reportBytes int
 	// earlierAgents has the last report of each of the host's previous agents.

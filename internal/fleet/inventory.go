@@ -24,6 +24,8 @@ type Inventory struct {
 	// PeersHearSame says that the peers get the same reports. It may be changed at any time. While it is set, a host
 	// that changes only in its jobs is not queued, as the peers see that for themselves.
 	PeersHearSame bool
+	// ResumedAt is when the aggregator last went on after it had been frozen or suspended, or zero.
+	ResumedAt time.Time
 	// Dirty is set when a report changes more than readings, so that the fleet should be judged again soon. The caller
 	// clears it.
 	Dirty bool
@@ -84,7 +86,7 @@ func (inv *Inventory) ApplyFrom(scope transport.Scope, report *fleetv1.Report, s
 	if err := inv.capacityForHost(host, name, needed); err != nil {
 		return inv.refuse(err)
 	}
-	if host != nil && !host.admit(report, now) {
+	if host != nil && (inv.waitedOutAFreeze(host, report, now) || !host.admit(report, now)) {
 		inv.Dirty = true
 		return nil
 	}

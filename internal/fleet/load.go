@@ -117,7 +117,8 @@ func (r hostRecord) host(report *fleetv1.Report, now time.Time) *Host {
 	observed := Observations{
 		Reception: Reception{
 			Report: report, SaidGoodbye: report.GetGoodbye(), FirstHeard: r.FirstHeard, LastHeard: r.LastHeard,
-			reportedAt: r.LastHeard, reportBytes: footprintOf(report, len(r.Report)).bytes,
+			reportedAt: r.LastHeard, appliedAt: r.LastHeard,
+			reportBytes: footprintOf(report, len(r.Report)).bytes,
 		},
 		Identity: Identity{
 			Origin: r.Origin, Declared: Declared{r.AcceleratorType, r.geometry(), r.Worker}, Preemptible: r.Preemptible,

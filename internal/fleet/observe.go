@@ -16,7 +16,7 @@ func (inv *Inventory) observe(h *Host, report *fleetv1.Report, repeat bool, now 
 	h.forgetEarlierAgent(report, now)
 	h.noteMissedReports(report, now)
 	h.Report, h.SaidGoodbye = report, report.GetGoodbye()
-	h.LastHeard, h.reportedAt = now, now
+	h.LastHeard, h.reportedAt, h.appliedAt = now, now, now
 	h.Restored = false
 	h.PeerState = PeerState{}
 

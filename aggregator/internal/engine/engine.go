@@ -157,6 +157,7 @@ func (e *Engine) ApplyReport(scope transport.Scope, report *fleetv1.Report, size
 	defer e.mu.Unlock()
 	e.reports.Add(1)
 	e.tx.lastReportAt = e.tx.options.Now()
+	e.noticeFreeze(e.tx.lastReportAt)
 	return e.tx.Inventory.ApplyFrom(scope, report, size, e.tx.lastReportAt)
 }
 

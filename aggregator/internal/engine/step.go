@@ -47,6 +47,7 @@ func (e *Engine) Step() Commit {
 	tx.Inventory.Dirty = false
 	tx.stepRequested = false
 	tx.countOutage(now.Sub(e.lastStepAt))
+	e.noticeFreeze(now)
 	e.lastStepAt = now
 
 	cleanupDue := now.Sub(e.lastCleanupAt) >= cleanupInterval
@@ -63,6 +64,13 @@ func (e *Engine) Step() Commit {
 		e.revisions.Add(1)
 	}
 	return tx.takeCommit()
+}
+
+// noticeFreeze tells the model if no step has run for so long that the whole process must have stood still.
+func (e *Engine) noticeFreeze(now time.Time) {
+	if !e.lastStepAt.IsZero() && now.Sub(e.lastStepAt) > 3*time.Second {
+		e.tx.Inventory.ResumedAt = now
+	}
 }
 
 // cleanUp drops what has expired or is over a limit.

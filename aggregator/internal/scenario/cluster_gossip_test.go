@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -87,6 +88,60 @@ func TestAMemberLearnsOfAJobThatItDidNotHear(t *testing.T) {
 			want := jobsSeenBy(a, "s-w-5")
 			testutil.Equal(t, "the last job", want[len(want)-1], "brief.py")
 			testutil.Equal(t, "jobs", jobsSeenBy(late, "s-w-5"), want)
+		})
+	}
+}
+
+func TestReportsThatWaitedOutAFreezeChangeNoRun(t *testing.T) {
+	t.Parallel()
+	for name, asItFreezes := range map[string]func(*testCluster, []*host){
+		"a job starts": func(c *testCluster, hosts []*host) {
+			endJob(hosts...)
+			c.run(time.Second)
+			launch("bo", "brief.py", hosts...)
+		},
+		"a job crashes": func(c *testCluster, hosts []*host) {
+			c.logText(hosts[1], "{F} step.cc:7] Check failed: steps_ > 0")
+			endJob(hosts...)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, hosts := newCluster(t)
+			frozen := c.members[2]
+			for _, conn := range c.agentConns {
+				conn.member = 0
+			}
+			var backlog []func()
+			frozen.down = true
+			frozen.onMissed = func(subject string, data []byte) {
+				if !strings.HasSuffix(subject, "-w-0") { // the route from that host's server was closed first
+					backlog = append(backlog, func() { frozen.monitor.Receive(subject, data) })
+				}
+			}
+			asItFreezes(c, hosts)
+			c.run(3 * time.Second)
+			frozen.onMissed = nil // its peers have closed their routes to it
+			endJob(hosts...)
+			c.run(15 * time.Second)
+			launch("ana", "train.py", hosts...)
+			c.run(20 * time.Second)
+			endJob(hosts...)
+			c.run(12 * time.Second)
+
+			c.heal()
+			for _, receive := range backlog {
+				receive()
+			}
+			c.step(frozen)
+			c.run(2 * time.Minute)
+			c.expectSameRuns()
+			outcomes := func(w *world) (all []string) {
+				for _, r := range w.runRecords() {
+					all = append(all, fmt.Sprint(r.JobName, ": ", r.Outcome))
+				}
+				return all
+			}
+			testutil.Equal(t, "runs, against those of a lone aggregator", outcomes(c.at(frozen)), outcomes(c.world))
 		})
 	}
 }

@@ -59,6 +59,8 @@ type member struct {
 	// A remote member cannot be reached by agents, and one with natsDown has lost an existing NATS.
 	down, remote, natsDown bool
 	listening              bool
+	// onMissed, if set, gets the messages that would have reached it while it is down.
+	onMissed func(subject string, data []byte)
 	// oldRelease has it speak the protocol of the first release.
 	oldRelease bool
 	// skew is how far its clock is ahead.
@@ -188,6 +190,8 @@ func (c *testCluster) route(subject string, data []byte) {
 	for _, s := range c.members {
 		if c.linked(server, s) && s.listening && !s.natsDown {
 			s.monitor.Receive(subject, data)
+		} else if s.down && s.onMissed != nil {
+			s.onMissed(subject, data)
 		}
 	}
 }
