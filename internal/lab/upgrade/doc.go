@@ -1,0 +1,2 @@
+// Package upgrade tests the upgrade from the last release, with that release's own programs.
+package upgrade
