@@ -18,7 +18,8 @@ func manyPods(t testing.TB, s scale) {
 	t.Helper()
 	need(t)
 	// Ten pods leave little of two cores, so there are fewer real agents than for one pod, and their faults come slower.
-	w := newWork(t, s.acceleratorType, s.topology, max(s.realAgents*3/8, 2))
+	// A host cannot have a second fault while its incident is open, so the three rounds of faults need three at least.
+	w := newWork(t, s.acceleratorType, s.topology, max(s.realAgents*3/8, 3))
 	count := max(s.faults/2, 1)
 	chips := fmt.Sprint(s.pods*w.chips(), " chips")
 
