@@ -57,6 +57,9 @@ func (s *Slot) setFaults(faults *Faults) {
 // is none of these.
 func (f *Faults) Broken() Span { return cmp.Or(f.Missing, f.NodeMissing, f.Unresponsive, f.DriverDead) }
 
+// SignOfDeath returns the span of the strongest sign that the chip is dead. It is zero if there is none.
+func (f *Faults) SignOfDeath() Span { return cmp.Or(f.Broken(), f.Fatal.Span) }
+
 // noteRecovery records that a chip is back after a freeze that began at frozenAt. An absence of a minute or more does
 // not count, because it was already reported as a dead chip.
 func (f *Faults) noteRecovery(frozenAt, now time.Time, reportID ReportID) {

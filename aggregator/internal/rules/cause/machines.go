@@ -173,7 +173,7 @@ func (a *analysis) addAbsence(s *runHost) {
 
 // timeOfDeath is when the strongest sign that a chip is dead was first seen.
 func timeOfDeath(slot *fleet.Slot) time.Time {
-	return cmp.Or(slot.Faults().Broken(), slot.Faults().Fatal.Span).First
+	return slot.Faults().SignOfDeath().First
 }
 
 func (a *analysis) addChipFault(s *runHost, slot *fleet.Slot) {

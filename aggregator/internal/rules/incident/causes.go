@@ -224,6 +224,6 @@ func (ec *evalContext) mayBeFailing(h *fleet.Host) bool {
 		}
 		g := ec.tracker.tracked[tracking{ChipDead, subject{host: h, slot: slot}}]
 		alreadyOpen := g != nil && g.isOpen()
-		return !alreadyOpen && !maskByNotice(ec, h, signOfDeath(slot).First).found
+		return !alreadyOpen && !maskByNotice(ec, h, slot.Faults().SignOfDeath().First).found
 	})
 }

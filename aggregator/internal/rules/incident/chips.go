@@ -1,7 +1,6 @@
 package incident
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -52,7 +51,7 @@ func maskDeath(ec *evalContext, s subject) cause { return maskByNotice(ec, s.hos
 
 func recordDeath(ec *evalContext, s subject) facts {
 	host, slot := s.host, s.slot
-	f := recordChip(ec, s, "dead", signOfDeath(slot).Onset)
+	f := recordChip(ec, s, "dead", slot.Faults().SignOfDeath().Onset)
 	// A chip without an address has never been seen. It is known only from the number of
 	// chips that the host should have.
 	if slot.Address == "" {
@@ -121,12 +120,7 @@ func awaitChips(began func(*evalContext, subject) time.Time) func(*evalContext, 
 	}
 }
 
-func deathBegan(_ *evalContext, s subject) time.Time { return signOfDeath(s.slot).First }
-
-// signOfDeath returns the span of the strongest sign that a chip is dead. It is zero if there is none.
-func signOfDeath(slot *fleet.Slot) fleet.Span {
-	return cmp.Or(slot.Faults().Broken(), slot.Faults().Fatal.Span)
-}
+func deathBegan(_ *evalContext, s subject) time.Time { return s.slot.Faults().SignOfDeath().First }
 
 func degradationBegan(ec *evalContext, s subject) time.Time {
 	_, since := ec.Degradation(s.host, s.slot)

@@ -61,7 +61,7 @@ func maskHardware(ec *evalContext, s subject) cause {
 
 // diedWith reports whether the chip in an incident died at about the time that a host logged its error.
 func diedWith(dead *group, slot *fleet.Slot, logger *fleet.Host) bool {
-	died := cmp.Or(signOfDeath(slot).First, dead.opened.Started)
+	died := cmp.Or(slot.Faults().SignOfDeath().First, dead.opened.Started)
 	return died.Sub(logger.Hardware.First).Abs() <= sameFailureWindow
 }
 
